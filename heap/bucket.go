@@ -1,0 +1,164 @@
+package heap
+
+import (
+	"slices"
+
+	"github.com/google/btree"
+)
+
+const (
+	bucketSize = 1 << bucketBits
+	samples    = min(32, bucketSize) // entries read to choose where to split
+	maxSpares  = 4                   // emptied buckets kept, so that a steady flow allocates nothing
+	degree     = 32                  // of the btree
+)
+
+// A bucket holds the entries from lo up to, but without, hi.
+type bucket struct {
+	entries    []entry
+	lo, hi     entry
+	id         uint32
+	prev, next *bucket
+}
+
+func (b *bucket) covers(e entry) bool { return e.less(b.hi) > e.less(b.lo) }
+func (b *bucket) place(i int) place   { return place(b.id<<bucketBits | uint32(i)) }
+
+// A fence files a bucket in the btree under its lower bound.
+type fence struct {
+	lo     entry
+	bucket *bucket
+}
+
+// find returns the bucket that covers e.
+func (h *Slots) find(e entry) *bucket {
+	if h.first == nil {
+		h.index = btree.NewG(degree, func(a, b fence) bool { return a.lo.before(b.lo) })
+		h.buckets = []*bucket{nil}
+		h.first = h.newBucket(entry{}, highest)
+		h.recent = h.first
+	}
+	if !h.recent.covers(e) {
+		h.recent = h.first
+		h.index.DescendLessOrEqual(fence{lo: e}, func(f fence) bool {
+			h.recent = f.bucket
+			return false
+		})
+	}
+	return h.recent
+}
+
+// split divides the full bucket b, and returns the part that covers e.
+func (h *Slots) split(b *bucket, e entry) *bucket {
+	upper := h.newBucket(pivot(b.entries, e), b.hi)
+	upper.prev, upper.next = b, b.next
+	if b.next != nil {
+		b.next.prev = upper
+	}
+	b.hi, b.next = upper.lo, upper
+	h.index.ReplaceOrInsert(fence{upper.lo, upper})
+
+	// Both parts get every entry and only one keeps it: there is no branch to mispredict.
+	low, high := b.entries, upper.entries[:bucketSize]
+	nLow, nHigh := 0, 0
+	for _, x := range low {
+		low[nLow], high[nHigh] = x, x
+		isLow := x.less(upper.lo)
+		nLow += isLow
+		nHigh += 1 - isLow
+	}
+	b.entries, upper.entries = low[:nLow], high[:nHigh]
+	h.record(b)
+	h.record(upper)
+	if b == h.first {
+		h.heapify()
+	}
+	if upper.covers(e) {
+		return upper
+	}
+	return b
+}
+
+// pivot picks an entry near the median, and never the least. If the newcomer e
+// lies off to one side, deadlines are probably coming in order and the other
+// side will get no more of them, so that side is left nearly full.
+func pivot(entries []entry, e entry) entry {
+	var sample [samples]entry
+	for i := range sample {
+		sample[i] = entries[i*(bucketSize/samples)]
+	}
+	slices.SortFunc(sample[:], func(a, b entry) int { return b.less(a) - a.less(b) })
+	switch {
+	case e.before(sample[0]):
+		return sample[samples/8]
+	case sample[samples-1].before(e):
+		return sample[samples-samples/8]
+	}
+	return sample[samples/2]
+}
+
+// record notes the place of each of b's entries.
+func (h *Slots) record(b *bucket) {
+	for i, e := range b.entries {
+		h.places.set(e.slot(), b.place(i))
+	}
+}
+
+// merge joins the small bucket b to a neighbour, if b is empty or the two fit
+// in half a bucket.
+func (h *Slots) merge(b *bucket) {
+	fits := func(o *bucket) bool {
+		return o != nil && (len(b.entries) == 0 || len(b.entries)+len(o.entries) <= bucketSize/2)
+	}
+	switch {
+	case fits(b.prev):
+		h.absorbNext(b.prev)
+	case fits(b.next):
+		h.absorbNext(b)
+	}
+}
+
+// absorbNext moves the entries and the range of the bucket after b into b.
+func (h *Slots) absorbNext(b *bucket) {
+	gone := b.next
+	b.entries = append(b.entries, gone.entries...)
+	b.hi, b.next = gone.hi, gone.next
+	if b.next != nil {
+		b.next.prev = b
+	}
+	if len(gone.entries) > 0 {
+		h.record(b)
+		if b == h.first {
+			h.heapify()
+		}
+	}
+
+	h.index.Delete(fence{lo: gone.lo})
+	h.buckets[gone.id] = nil
+	h.freeIDs = append(h.freeIDs, gone.id)
+	if h.recent == gone {
+		h.recent = b
+	}
+	if len(h.spares) < maxSpares {
+		*gone = bucket{entries: gone.entries[:0]}
+		h.spares = append(h.spares, gone)
+	}
+}
+
+func (h *Slots) newBucket(lo, hi entry) *bucket {
+	var b *bucket
+	if n := len(h.spares) - 1; n >= 0 {
+		b, h.spares[n], h.spares = h.spares[n], nil, h.spares[:n]
+	} else {
+		b = &bucket{entries: make([]entry, 0, bucketSize)}
+	}
+	b.lo, b.hi = lo, hi
+	if n := len(h.freeIDs) - 1; n >= 0 {
+		b.id, h.freeIDs = h.freeIDs[n], h.freeIDs[:n]
+		h.buckets[b.id] = b
+	} else {
+		b.id = uint32(len(h.buckets))
+		h.buckets = append(h.buckets, b)
+	}
+	return b
+}

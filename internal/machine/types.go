@@ -1,0 +1,94 @@
+package machine
+
+import (
+	"math"
+	"time"
+)
+
+// Time is nanoseconds since the queue was created.
+type Time int64
+
+// Never is the time of a saturated deadline. The clock stays below it.
+const Never Time = math.MaxInt64
+
+// Add returns t+d, saturating at Never. The duration is not negative.
+func (t Time) Add(d time.Duration) Time {
+	if sum := t + Time(d); sum >= t {
+		return sum
+	}
+	return Never
+}
+
+// Since returns t-u, saturating, or 0 if u is the later.
+func (t Time) Since(u Time) time.Duration {
+	if t <= u {
+		return 0
+	}
+	return time.Duration(min(uint64(t-u), math.MaxInt64))
+}
+
+// nextTick returns the first time after now on the grid through tick, which is
+// not after now, and how many of the grid's times lie between the two.
+func nextTick(tick, now Time, period time.Duration) (next Time, missed uint64) {
+	late := uint64(now - tick)
+	return now.Add(period - time.Duration(late%uint64(period))), late / uint64(period)
+}
+
+// A TriggerID is a trigger's bit in a Set.
+type TriggerID uint8
+
+// The built-in triggers, and the number of all.
+const (
+	OnAdd TriggerID = iota
+	OnAfter
+	OnRetry
+	MaxTriggers = 32
+)
+
+// A Set is a set of triggers.
+type Set uint32
+
+func (t TriggerID) bit() Set { return 1 << (t % MaxTriggers) }
+
+// A Cause is a trigger with a priority.
+type Cause struct {
+	Trigger  TriggerID
+	Priority int
+}
+
+// A State is derived from a key's facts.
+type State uint8
+
+// The states. Package queue documents them.
+const (
+	Idle State = iota
+	Waiting
+	Held
+	Ready
+	Running
+	Dirty
+	numStates
+)
+
+func (s State) due() bool { return s == Ready || s == Dirty }
+
+func derive(running, due, event, armed bool) State {
+	switch {
+	case running && due:
+		return Dirty
+	case running:
+		return Running
+	case due:
+		return Ready
+	case event:
+		return Held
+	case armed:
+		return Waiting
+	}
+	return Idle
+}
+
+// Config is fixed for the life of a Machine, and has been validated.
+type Config[K comparable] struct {
+	Observed bool // log every Change
+}

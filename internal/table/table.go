@@ -1,0 +1,132 @@
+// Package table is a hash table whose entries have small, dense slot numbers,
+// so that they can link to each other by int32. Unlike a Go map it gives memory
+// back as keys leave. No call does more than a bounded amount of work.
+//
+// It does not lock, and imports only paged and invariants.
+package table
+
+import (
+	"fmt"
+	"hash/maphash"
+
+	"github.com/wakeq/wakeq/internal/invariants"
+	"github.com/wakeq/wakeq/internal/paged"
+)
+
+// MaxLen is the most keys that a Table holds.
+const MaxLen = 1<<(28-10*invariants.Tiny) - 1
+
+// A Cell is a key and its value.
+type Cell[K comparable, V any] struct {
+	Key  K
+	Val  V
+	hash uint32
+}
+
+// A Table maps keys to cells. A cell stays in its slot, and a pointer to it
+// stays valid, until it is deleted or [Table.Compact] moves it.
+type Table[K comparable, V any] struct {
+	cells paged.Array[Cell[K, V]]
+	index index
+	seed  maphash.Seed
+	len   int32
+	top   int32  // the slots from here up are unused
+	holes bitset // the unused slots below top
+}
+
+// New returns an empty table.
+func New[K comparable, V any]() Table[K, V] {
+	return Table[K, V]{seed: maphash.MakeSeed(), index: newIndex()}
+}
+
+// Len returns the number of keys.
+func (t *Table[K, V]) Len() int { return int(t.len) }
+
+// Top returns a bound above every slot in use.
+func (t *Table[K, V]) Top() int32 { return t.top }
+
+// Used reports whether a key lives in the slot, which is below Top.
+func (t *Table[K, V]) Used(slot int32) bool { return !t.holes.has(slot) }
+
+// At returns the cell in a used slot.
+func (t *Table[K, V]) At(slot int32) *Cell[K, V] { return t.cells.At(slot) }
+
+// Hash returns what Find and Insert need to know of key. It reads nothing that
+// changes, so it needs no lock. It panics if key is unhashable.
+func (t *Table[K, V]) Hash(key K) uint32 {
+	return uint32(maphash.Comparable(t.seed, key))
+}
+
+// Find returns key's slot and cell. The cell is nil if key is absent.
+func (t *Table[K, V]) Find(key K, hash uint32) (int32, *Cell[K, V]) {
+	words := t.index.segment(hash).words
+	mask := uint32(len(words) - 1)
+	for i := hash & mask; words[i] != 0; i = (i + 1) & mask {
+		if w := words[i]; w.hash() == hash {
+			if c := t.cells.At(w.slot()); c.Key == key {
+				return w.slot(), c
+			}
+		}
+	}
+	return 0, nil
+}
+
+// Insert adds key, which is absent and equal to itself, with a zero value. If the
+// table is full it panics and changes nothing.
+func (t *Table[K, V]) Insert(key K, hash uint32) (int32, *Cell[K, V]) {
+	slot := t.top
+	switch {
+	case t.len < t.top:
+		slot = t.holes.takeLowest()
+	case t.len == MaxLen:
+		panic(fmt.Sprintf("wakeq: no room for another key: the limit is %d", MaxLen))
+	default:
+		t.top++
+	}
+	t.len++
+	c := t.cells.Reserve(slot)
+	c.Key, c.hash = key, hash
+	t.index.insert(newWord(hash, slot))
+	return slot, c
+}
+
+// Delete removes the key in a used slot.
+func (t *Table[K, V]) Delete(slot int32) {
+	c := t.cells.At(slot)
+	t.index.delete(newWord(c.hash, slot))
+	*c = Cell[K, V]{}
+	t.len--
+	if slot == t.top-1 {
+		t.top--
+		t.cells.Trim(t.top)
+	} else {
+		t.holes.add(slot)
+	}
+}
+
+// Sparse reports whether so few slots are used that Compact has work to do.
+func (t *Table[K, V]) Sparse() bool {
+	return t.top > paged.PageSize && t.len < t.top/8
+}
+
+// Compact gives up a few of the highest slots while the table is sparse, moving
+// their cells down and telling moved of each. Calling it after each Delete keeps
+// the table from staying sparse.
+func (t *Table[K, V]) Compact(moved func(from, to int32)) {
+	for n := 0; n < 16 && t.Sparse(); n++ {
+		t.top--
+		from := t.top
+		if t.holes.has(from) {
+			t.holes.remove(from)
+			continue
+		}
+		to := t.holes.takeLowest()
+		c := t.cells.At(from)
+		t.index.replace(newWord(c.hash, from), newWord(c.hash, to))
+		*t.cells.At(to), *c = *c, Cell[K, V]{}
+		if moved != nil {
+			moved(from, to)
+		}
+	}
+	t.cells.Trim(t.top)
+}

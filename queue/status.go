@@ -1,0 +1,136 @@
+package queue
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/wakeq/wakeq/internal/invariants"
+	"github.com/wakeq/wakeq/internal/machine"
+)
+
+// A State follows from a key's facts. A key is due if one of its timers has fired,
+// or if it has an event and every gate is open.
+type State uint8
+
+// A key is in the last of these states that holds.
+const (
+	Idle    State = iota // none of the others
+	Waiting              // a timer is armed
+	Held                 // an event waits behind a gate
+	Ready                // due
+	Running              // handed out, with no Done yet
+	Dirty                // running and due: it runs again after Done
+)
+
+// Status is what the queue knows of a key.
+type Status struct {
+	State    State
+	Pending  Reason  // the events and firings not yet handed out
+	Timers   []Timer // by time, then by name
+	Failures int     // NumRequeues
+}
+
+// A Timer is an armed timer.
+type Timer struct {
+	Trigger string
+	When    time.Time
+	Period  time.Duration // 0 if it fires once
+}
+
+// Stats counts keys.
+type Stats struct {
+	Waiting, Held, Ready, Running, Dirty int // by State, except that Running includes Dirty
+}
+
+// Stats returns the counts at one moment, with every overdue timer fired.
+func (q *Queue[K]) Stats() (s Stats) {
+	q.caughtUp(func() {
+		s = Stats{
+			Waiting: q.m.Count(machine.Waiting),
+			Held:    q.m.Count(machine.Held),
+			Ready:   q.m.Count(machine.Ready),
+			Running: q.m.Runs(),
+			Dirty:   q.m.Count(machine.Dirty),
+		}
+	})
+	return s
+}
+
+// Explain returns key's Status.
+func (q *Queue[K]) Explain(key K) Status {
+	q.mu.Lock()
+	defer q.unlock()
+	now, origin := q.clock.readOrigin()
+	var buf [4]machine.Timer
+	return q.status(key, q.m.Explain(now, key, buf[:0]), origin)
+}
+
+func (q *Queue[K]) status(key K, m machine.Status, origin time.Time) Status {
+	s := Status{State: State(m.State), Pending: q.names.reason(m.Pending), Failures: q.NumRequeues(key)}
+	s.Timers = slices.Grow(s.Timers, len(m.Timers))
+	for _, t := range m.Timers {
+		s.Timers = append(s.Timers, Timer{q.names[t.Trigger], origin.Add(time.Duration(t.When)), t.Period})
+	}
+	slices.SortFunc(s.Timers, func(a, b Timer) int {
+		return cmp.Or(a.When.Compare(b.When), cmp.Compare(a.Trigger, b.Trigger))
+	})
+	return s
+}
+
+// allBatch is how many slots All visits each time that it holds the lock.
+const allBatch = 128 >> (6 * invariants.Tiny)
+
+type keyStatus[K comparable] struct {
+	key    K
+	status Status
+}
+
+// All yields the keys that are not Idle, in no order. It yields exactly once every
+// key that is never Idle during the loop; others may be missed or repeated.
+//
+// It releases the lock between batches, so a Status may be a batch old, and the
+// loop's body may call the queue. The memory of keys that leave during the loop is
+// given back when it ends.
+func (q *Queue[K]) All() iter.Seq2[K, Status] {
+	return func(yield func(K, Status) bool) {
+		q.mu.Lock()
+		q.m.Pin()
+		end := q.m.Slots()
+		q.mu.Unlock()
+		defer q.unpin()
+
+		var batch []keyStatus[K]
+		for from := int32(0); from < end; from += allBatch {
+			batch = q.visit(from, batch[:0])
+			for _, ks := range batch {
+				if !yield(ks.key, ks.status) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (q *Queue[K]) visit(from int32, batch []keyStatus[K]) []keyStatus[K] {
+	q.mu.Lock()
+	defer q.unlock()
+	now, origin := q.clock.readOrigin()
+	q.m.Expire(now)
+	var buf [4]machine.Timer
+	for slot := from; slot < from+allBatch; slot++ {
+		if key, st := q.m.Visit(now, slot, buf[:0]); st.State != machine.Idle {
+			batch = append(batch, keyStatus[K]{key, q.status(key, st, origin)})
+		}
+	}
+	return batch
+}
+
+func (q *Queue[K]) unpin() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for q.m.Unpin(); q.m.Compact(); q.mu.Lock() {
+		q.mu.Unlock()
+	}
+}
