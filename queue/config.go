@@ -2,7 +2,10 @@ package queue
 
 import (
 	"fmt"
+	"math"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/wakeq/wakeq/internal/machine"
 	"github.com/wakeq/wakeq/ratelimit"
@@ -20,8 +23,43 @@ type Config[K comparable] struct {
 	Clock Clock
 	// Policy says how AddAfter treats the key's pending deadline. Nil is Earliest.
 	Policy func(K) Policy
+	// Debounce makes a key's events wait for a pause.
+	Debounce Debounce
+	// Throttle limits how often events run a key.
+	Throttle Throttle
+	// BackoffEvents makes events wait while the key's retry timer is armed.
+	BackoffEvents bool
+	// Jitter, from 0 to 1, is the fraction of its period by which the first tick of
+	// Every may at random come early.
+	Jitter float64
+	// Pace limits how fast runs start, whatever their cause. It is charged at each
+	// hand-out, on the queue's clock. Queues may share one, and a change of its
+	// limit is noticed within a second.
+	Pace *rate.Limiter
+	// Group names a key's tenant. Within a priority, groups take turns. It is asked
+	// each time the key becomes Ready; if it panics, the key joins the group "".
+	Group func(K) string
 	// Observe is told, in order, of every change of a key's State and every raise.
 	Observe func(Transition[K])
+}
+
+// Debounce holds a key's events until none has come for Quiet, but for at most Max
+// after the first. Max 0 is ten times Quiet, and Quiet 0 turns it off. Once the
+// gate is open it stays open until the run.
+type Debounce struct {
+	Quiet, Max time.Duration
+}
+
+// Throttle gives each key a bucket of Burst tokens (0 is one), which gains one per
+// Every; Every 0 turns it off. A run that only events caused takes a token, and
+// events wait while there is none.
+//
+// ObserveOnly counts in the same way and reports hot keys, but delays nothing and
+// runs up no debt.
+type Throttle struct {
+	Every       time.Duration
+	Burst       int
+	ObserveOnly bool
 }
 
 // A Policy says what becomes of a trigger's armed timer when it gets another deadline.
@@ -46,8 +84,38 @@ func (p Policy) replaces() bool {
 
 // machine validates c and returns the part that the state machine needs.
 func (c *Config[K]) machine() machine.Config[K] {
+	const notNegative = "not be negative"
+	require(c.Debounce.Quiet >= 0, "Debounce.Quiet", c.Debounce.Quiet, notNegative)
+	require(c.Debounce.Max >= 0, "Debounce.Max", c.Debounce.Max, notNegative)
+	require(c.Throttle.Every >= 0, "Throttle.Every", c.Throttle.Every, notNegative)
+	require(c.Throttle.Burst >= 0, "Throttle.Burst", c.Throttle.Burst, notNegative)
+	require(c.Jitter >= 0 && c.Jitter <= 1, "Jitter", c.Jitter, "be from 0 to 1")
+	if p := c.Pace; p != nil {
+		require(p.Limit() == rate.Inf || p.Limit() >= 0 && p.Burst() > 0,
+			"Pace", fmt.Sprintf("limit %v, burst %d", p.Limit(), p.Burst()), "be able to grant a token")
+	}
+	longest := c.Debounce.Max
+	if longest == 0 {
+		longest = 10 * c.Debounce.Quiet
+		if c.Debounce.Quiet > math.MaxInt64/10 {
+			longest = math.MaxInt64
+		}
+	}
 	return machine.Config[K]{
-		Observed: c.Observe != nil,
+		Observed:    c.Observe != nil,
+		Quiet:       c.Debounce.Quiet,
+		Max:         longest,
+		Refill:      c.Throttle.Every,
+		Burst:       max(c.Throttle.Burst, 1),
+		ObserveOnly: c.Throttle.ObserveOnly,
+		Backoff:     c.BackoffEvents,
+		Group:       c.Group,
+	}
+}
+
+func require[T any](ok bool, field string, value T, must string) {
+	if !ok {
+		panic(fmt.Sprintf("wakeq: Config.%s is %v, and must %s", field, value, must))
 	}
 }
 

@@ -24,6 +24,7 @@ type Sample[K comparable] struct {
 
 	// Of a hand-out:
 	Reason Reason
+	Hot    bool          // as in Work
 	Waited time.Duration // since the key became due
 	Fired  bool          // the run serves a deadline
 	Late   time.Duration // since the first such deadline
@@ -127,6 +128,7 @@ func (q *Queue[K]) report(c machine.Change[K]) {
 	for _, m := range q.meters {
 		m.fn(Sample[K]{
 			Transition: t, FromPriority: c.Was, Reason: q.names.reason(c.Reason),
+			Hot:    c.Hot,
 			Waited: c.Waited, Fired: c.Fired, Late: c.Late, Ran: c.Ran,
 		})
 	}

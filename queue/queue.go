@@ -35,6 +35,7 @@ func New[K comparable](cfg Config[K]) *Queue[K] {
 		cfg.Limiter = ratelimit.Exponential[K](5*time.Millisecond, 1000*time.Second, 0)
 	}
 	q := &Queue[K]{m: machine.New(cfg.machine()), cfg: cfg, clock: newClock(cfg.Clock), names: builtIn}
+	q.timed = cfg.Debounce.Quiet > 0 || cfg.Throttle.Every > 0 || cfg.Pace != nil
 	return q
 }
 
@@ -50,8 +51,10 @@ func (q *Queue[K]) now() machine.Time {
 // runs the callbacks that the work calls for, and wakes whoever it concerns.
 func (q *Queue[K]) unlock() {
 	unfinished := q.m.Untold()
+	unfinished = unfinished || q.m.Unsorted()
 	if unfinished {
 		defer q.release()
+		q.m.Sort()
 		q.tell()
 		return
 	}
@@ -109,6 +112,15 @@ func (q *Queue[K]) Forget(key K) { q.cfg.Limiter.Forget(key) }
 
 // NumRequeues returns key's failure count.
 func (q *Queue[K]) NumRequeues(key K) int { return q.cfg.Limiter.NumRequeues(key) }
+
+// Hold keeps events from running key until d from now, in place of any earlier
+// Hold; d <= 0 lets them through. It takes back a key that only events have made
+// due. Timers run the key all the same, and such a run serves its events too.
+func (q *Queue[K]) Hold(key K, d time.Duration) {
+	q.mu.Lock()
+	defer q.unlock()
+	q.m.Hold(q.clock.read(), key, d)
+}
 
 // Remove clears key's timers, firings, gates, events, carried Reason and failure
 // count. A running key stays running and, as its object may have been created

@@ -26,10 +26,13 @@ const (
 
 // Status is what the queue knows of a key.
 type Status struct {
-	State    State
-	Pending  Reason  // the events and firings not yet handed out
-	Timers   []Timer // by time, then by name
-	Failures int     // NumRequeues
+	State     State
+	Pending   Reason    // the events and firings not yet handed out
+	Timers    []Timer   // by time, then by name
+	Gate      string    // the closed gate that opens last: "hold", "debounce", "throttle", "backoff"; or ""
+	NotBefore time.Time // when that gate opens
+	Failures  int       // NumRequeues
+	Hot       bool      // an event has found the throttle's bucket empty, and it has not been full since
 }
 
 // A Timer is an armed timer.
@@ -42,6 +45,11 @@ type Timer struct {
 // Stats counts keys.
 type Stats struct {
 	Waiting, Held, Ready, Running, Dirty int // by State, except that Running includes Dirty
+
+	// The keys with an event behind a gate, whatever their State, by Status.Gate.
+	OnHold, Debounced, Throttled, BackingOff int
+
+	Hot int // by Status.Hot
 }
 
 // Stats returns the counts at one moment, with every overdue timer fired.
@@ -53,6 +61,12 @@ func (q *Queue[K]) Stats() (s Stats) {
 			Ready:   q.m.Count(machine.Ready),
 			Running: q.m.Runs(),
 			Dirty:   q.m.Count(machine.Dirty),
+
+			OnHold:     q.m.Gated(machine.OnHold),
+			Debounced:  q.m.Gated(machine.Debounce),
+			Throttled:  q.m.Gated(machine.Throttle),
+			BackingOff: q.m.Gated(machine.Backoff),
+			Hot:        q.m.Hot(),
 		}
 	})
 	return s
@@ -67,8 +81,15 @@ func (q *Queue[K]) Explain(key K) Status {
 	return q.status(key, q.m.Explain(now, key, buf[:0]), origin)
 }
 
+var gateNames = [...]string{
+	machine.OnHold: "hold", machine.Debounce: "debounce", machine.Throttle: "throttle", machine.Backoff: "backoff",
+}
+
 func (q *Queue[K]) status(key K, m machine.Status, origin time.Time) Status {
 	s := Status{State: State(m.State), Pending: q.names.reason(m.Pending), Failures: q.NumRequeues(key)}
+	if s.Hot = m.Hot; m.Gate != machine.NoGate {
+		s.Gate, s.NotBefore = gateNames[m.Gate], origin.Add(time.Duration(m.Opens))
+	}
 	s.Timers = slices.Grow(s.Timers, len(m.Timers))
 	for _, t := range m.Timers {
 		s.Timers = append(s.Timers, Timer{q.names[t.Trigger], origin.Add(time.Duration(t.When)), t.Period})

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -34,6 +35,13 @@ func (q *Queue[K]) Trigger(name string) Trigger[K] {
 		q.names[i] = name
 	}
 	return Trigger[K]{q, machine.Cause{Trigger: machine.TriggerID(i)}}
+}
+
+// WithPriority returns the same trigger, with the same name and timers, whose events
+// and deadlines have priority p. Higher runs first, and the default is 0.
+func (t Trigger[K]) WithPriority(p int) Trigger[K] {
+	t.cause.Priority = p
+	return t
 }
 
 // Add records an event for key.
@@ -75,6 +83,9 @@ func (t Trigger[K]) Every(key K, period time.Duration) {
 		return
 	}
 	first := period
+	if j := t.q.cfg.Jitter; j > 0 {
+		first = max(period-time.Duration(rand.Float64()*j*float64(period)), 1)
+	}
 	t.q.mu.Lock()
 	defer t.q.unlock()
 	t.q.m.Every(t.q.clock.read(), key, t.cause, period, first)

@@ -20,6 +20,10 @@ type sleepers struct {
 	watch  *sleeper
 	alarm  alarm
 	spares []*sleeper
+
+	paced     bool         // Pace has refused a Ready key
+	pacedTo   machine.Time // and has a token at this time
+	chargedAt machine.Time // when it last gave one
 }
 
 type sleeper struct {
@@ -29,6 +33,9 @@ type sleeper struct {
 
 // wakeTime returns when a worker could next find a key that it cannot have now.
 func (q *Queue[K]) wakeTime() machine.Time {
+	if q.paced && q.m.Count(machine.Ready) > 0 {
+		return min(q.pacedTo, q.m.NextAlarm())
+	}
 	return q.m.NextAlarm()
 }
 
@@ -46,6 +53,7 @@ func (q *Queue[K]) rouse() {
 	work := q.m.Closed()
 	if q.m.Count(machine.Ready) > 0 {
 		work = true
+		work = !q.paced
 	}
 	at := q.wakeTime()
 	unwatched := at != machine.Never && (q.watch == nil || q.alarm.c == nil || at < q.alarm.at)

@@ -18,6 +18,7 @@ type Work[K comparable] struct {
 	Key      K
 	Reason   Reason
 	Priority int
+	Hot      bool // one of this run's events found the throttle's bucket empty
 }
 
 // Get blocks until it can hand out a key, which the caller must pass to Done or
@@ -39,6 +40,7 @@ func (q *Queue[K]) work(w machine.Work[K]) Work[K] {
 		Key:      w.Key,
 		Reason:   q.names.reason(w.Reason),
 		Priority: w.Priority,
+		Hot:      w.Hot,
 	}
 }
 
@@ -53,6 +55,9 @@ func (q *Queue[K]) next(ctx context.Context) (none machine.Work[K], err error) {
 		slot, ok := q.m.Choose(now)
 		if q.m.Untold() {
 			q.tell()
+		}
+		if ok && q.cfg.Pace != nil {
+			ok = q.charge(now)
 		}
 		switch {
 		case ok:
@@ -93,6 +98,10 @@ func (q *Queue[K]) Done(key K) {
 // is counted. Otherwise it is AddRateLimited. The run's Reason is carried into that
 // of the key's next run.
 func (q *Queue[K]) Finish(key K, err error) { q.finish(key, err, nil) }
+
+// FinishWithPriority is Finish, but a retry that it arms has the given priority
+// instead of the run's.
+func (q *Queue[K]) FinishWithPriority(key K, err error, priority int) { q.finish(key, err, &priority) }
 
 func (q *Queue[K]) finish(key K, err error, priority *int) {
 	q.mu.Lock()

@@ -37,6 +37,7 @@ func (m *Machine[K]) schedule(slot int32, s *side) {
 	for i := range s.timers {
 		first = first.earlier(s.timers[i].alarm)
 	}
+	first = first.earlier(s.hold).earlier(s.quiet).earlier(s.refill)
 	switch {
 	case first == s.alarm:
 	case first.set():
@@ -100,6 +101,8 @@ func (m *Machine[K]) ring(slot int32) {
 		m.strip(&e)
 	case isTimer:
 		m.fire(&e, t, now)
+	default:
+		m.openGate(m.side(e.record), now)
 	}
 	m.settle(&e)
 }
@@ -130,4 +133,10 @@ func (m *Machine[K]) Close(now Time) {
 // strip takes away all of a key's alarms, for Close.
 func (m *Machine[K]) strip(e *entry) {
 	m.disarm(e, ^Set(0))
+	if s := m.side(e.record); s != nil {
+		if s.hold.set() {
+			e.events, s.hotEvent = 0, false
+		}
+		m.openGates(s)
+	}
 }

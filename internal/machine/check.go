@@ -22,6 +22,7 @@ func (m *Machine[K]) Check() {
 		counts[e.state]++
 		st := m.status(&e, nil)
 		open := e.events != 0
+		open = open && st.Gate == NoGate
 		must(e.state == derive(e.running(), open || e.fired != 0, e.events != 0, len(st.Timers) > 0), "the state follows from the facts")
 		must(!e.running() || m.runs[e.next].slot == slot, "a running key has a run")
 		must(e.state != Ready || m.links(e.prev).next == slot && m.links(e.next).prev == slot, "a Ready key is in a list")
@@ -48,6 +49,10 @@ func (m *Machine[K]) Check() {
 	must(sides == m.numSides && alarms == m.alarms.Len(), "every side record and alarm has a key")
 
 	listed := m.checkList(mainList)
+	m.checkGates()
+	if m.order != nil {
+		listed += m.checkOrder()
+	}
 	must(listed == counts[Ready], "the lists hold the Ready keys")
 }
 
@@ -58,4 +63,42 @@ func (m *Machine[K]) checkList(head int32) (n int) {
 		n++
 	}
 	return n
+}
+
+func (m *Machine[K]) checkGates() {
+	var gated [numGates]int
+	hot := 0
+	for i := range m.numSides {
+		s := m.sides.At(i)
+		gated[s.waitsFor]++
+		if s.hot {
+			hot++
+		}
+		invariants.Must(s.refill.set() == (s.spent > 0) && s.spent <= m.cfg.Burst, "a bucket refills until it is full")
+		invariants.Must(s.alarm.earlier(s.hold).earlier(s.quiet).earlier(s.refill) == s.alarm, "no gate is before the key's alarm")
+	}
+	gated[NoGate] = m.gated[NoGate]
+	invariants.Must(gated == m.gated && hot == m.hot, "the gated and hot keys are counted")
+}
+
+// checkOrder returns the number of keys in lanes.
+func (m *Machine[K]) checkOrder() (keys int) {
+	o, lanes := m.order, 0
+	o.lanes.Check()
+	checkLevel := func(lv level) bool {
+		for link, first := lv.turn, true; first || link != lv.turn; link, first = o.lane(link).ring.next, false {
+			c, n := o.lanes.At(laneLink(link)), m.checkList(link)
+			invariants.Must(n > 0 && c.Key.priority == lv.priority && lv.priority <= o.top.priority, "a lane has keys, and is in its level")
+			invariants.Must(m.priority(m.entry(c.Val.keys.next).record, ofKey) == lv.priority, "a key is in the level of its priority")
+			invariants.Must(o.lane(c.Val.ring.next).ring.prev == link, "a level's lanes form a ring")
+			keys, lanes = keys+n, lanes+1
+		}
+		return true
+	}
+	if o.lanes.Len() > 0 {
+		checkLevel(o.top)
+	}
+	o.lower.Ascend(checkLevel)
+	invariants.Must(lanes == o.lanes.Len(), "every lane is in a level")
+	return keys
 }

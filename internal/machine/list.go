@@ -13,11 +13,17 @@ func (m *Machine[K]) links(link int32) *links {
 	if link >= 0 {
 		return &m.keys.At(link).Val.links
 	}
+	if link != mainList {
+		return &m.order.lane(link).keys
+	}
 	return &m.ready
 }
 
 // enqueue puts a key that has become Ready, or has been raised, at the back.
 func (m *Machine[K]) enqueue(e *entry, priority int) {
+	if priority != 0 && m.order == nil {
+		m.startOrder()
+	}
 	m.link(e, mainList, &m.ready)
 }
 
@@ -30,4 +36,7 @@ func (m *Machine[K]) link(e *entry, list int32, head *links) {
 func (m *Machine[K]) unlink(r *record) {
 	m.links(r.prev).next = r.next
 	m.links(r.next).prev = r.prev
+	if r.prev == r.next && r.prev != mainList {
+		m.dropLane(r.prev)
+	}
 }

@@ -27,6 +27,9 @@ type Machine[K comparable] struct {
 	seq    uint64     // of the alarm set last
 
 	ready links // the Ready keys, first due first
+	order *order
+	gated [numGates]int // keys whose events wait for each gate
+	hot   int           // keys that are hot
 
 	closed   bool
 	closedAt Time
@@ -38,6 +41,9 @@ type Machine[K comparable] struct {
 func New[K comparable](cfg Config[K]) Machine[K] {
 	m := Machine[K]{cfg: cfg, keys: table.New[K, record](), ready: links{mainList, mainList}}
 	m.logging = cfg.Observed
+	if cfg.Group != nil {
+		m.order = newOrder()
+	}
 	return m
 }
 
@@ -90,6 +96,9 @@ func (m *Machine[K]) settle(e *entry) {
 	armed, open := e.timer != noTimer, e.events != 0
 	if s := m.side(e.record); s != nil {
 		armed = len(s.timers) > 0
+	}
+	if e.timer != noTimer {
+		open = m.admit(e)
 	}
 	from, to := e.state, derive(e.running(), open || e.fired != 0, e.events != 0, armed)
 
@@ -171,10 +180,15 @@ func (m *Machine[K]) moved(from, to int32) {
 }
 
 // Add records an event.
+//
+// With a debounce it depends on the time.
 func (m *Machine[K]) Add(now Time, key K, c Cause) {
 	e := m.find(now, key, true)
 	if e.record == nil {
 		return
+	}
+	if m.cfg.Quiet > 0 || e.timer == inSide {
+		m.arrive(&e)
 	}
 	if e.events == 0 || c.Priority > m.priority(e.record, ofEvents) {
 		m.setPriority(&e, ofEvents, c.Priority)
@@ -198,6 +212,7 @@ func (m *Machine[K]) Remove(now Time, key K) {
 	m.disarm(&e, ^keep)
 	if s := m.side(e.record); s != nil {
 		s.carried = 0
+		m.openGates(s)
 	}
 	m.settle(&e)
 }

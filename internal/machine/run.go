@@ -22,6 +22,7 @@ type Work[K comparable] struct {
 	Key      K
 	Reason   Set
 	Priority int
+	Hot      bool
 }
 
 // Choose returns the slot of the key to hand out next, for Take and Preview,
@@ -35,6 +36,10 @@ func (m *Machine[K]) Choose(now Time) (slot int32, ok bool) {
 	}
 	for m.counts[Ready] > 0 {
 		slot = m.ready.next
+		if m.order != nil {
+			m.Sort()
+			slot = m.order.first()
+		}
 		if !behind || !m.overdue(slot) {
 			return slot, true
 		}
@@ -49,13 +54,22 @@ func (m *Machine[K]) work(slot int32) Work[K] {
 	w := Work[K]{Key: c.Key, Reason: c.Val.events | c.Val.fired, Priority: m.priority(&c.Val, ofKey)}
 	if s := m.side(&c.Val); s != nil {
 		w.Reason |= s.carried
+		w.Hot = s.hotEvent
 	}
 	return w
 }
 
 // Take hands out the chosen key. It logs no Change: Preview has told of it.
+//
+// With a throttle it depends on the time that Choose was given.
 func (m *Machine[K]) Take(slot int32) Work[K] {
 	w, e := m.work(slot), m.entry(slot)
+	if m.order != nil {
+		m.order.served()
+	}
+	if m.cfg.Refill > 0 && e.fired == 0 && !m.closed {
+		m.takeToken(m.spill(&e))
+	}
 	m.unlink(e.record)
 	m.counts[Ready]--
 	m.counts[Running]++
@@ -64,6 +78,7 @@ func (m *Machine[K]) Take(slot int32) Work[K] {
 	m.runs = append(m.runs, run{slot: slot, reason: w.Reason, priority: w.Priority, start: m.now})
 	if s := m.side(e.record); s != nil {
 		s.carried = 0
+		s.hotEvent = false
 		m.settle(&e)
 	}
 	return w

@@ -7,6 +7,9 @@ type Status struct {
 	State   State
 	Pending Set
 	Timers  []Timer // in no order
+	Gate    Gate
+	Opens   Time
+	Hot     bool
 }
 
 // A Timer is an armed timer.
@@ -27,7 +30,9 @@ func (m *Machine[K]) Explain(now Time, key K, buf []Timer) Status {
 
 func (m *Machine[K]) status(e *entry, buf []Timer) Status {
 	st := Status{State: e.state, Pending: e.events | e.fired, Timers: buf}
+	st.Gate, st.Opens = m.lastGate(e)
 	if s := m.side(e.record); s != nil {
+		st.Hot = s.hot
 		for _, t := range s.timers {
 			st.Timers = append(st.Timers, Timer{t.Trigger, t.when, t.period})
 		}

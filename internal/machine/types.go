@@ -91,4 +91,11 @@ func derive(running, due, event, armed bool) State {
 // Config is fixed for the life of a Machine, and has been validated.
 type Config[K comparable] struct {
 	Observed bool // log every Change
+
+	Quiet, Max  time.Duration // debounce; off if Quiet is 0
+	Refill      time.Duration // throttle; off if 0
+	Burst       int           // at least 1
+	ObserveOnly bool
+	Backoff     bool
+	Group       func(K) string
 }
