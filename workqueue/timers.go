@@ -1,0 +1,82 @@
+package workqueue
+
+import (
+	upstream "k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
+
+	"github.com/wakeq/wakeq/queue"
+)
+
+// TypedDelayingInterface is a queue with AddAfter.
+type TypedDelayingInterface[T comparable] = upstream.TypedDelayingInterface[T]
+
+// TypedDelayingQueueConfig sets up a [TypedDelayingInterface].
+type TypedDelayingQueueConfig[T comparable] = upstream.TypedDelayingQueueConfig[T]
+
+// TypedRateLimitingInterface is a queue with AddAfter and AddRateLimited.
+type TypedRateLimitingInterface[T comparable] = upstream.TypedRateLimitingInterface[T]
+
+// TypedRateLimitingQueueConfig sets up a [TypedRateLimitingInterface].
+type TypedRateLimitingQueueConfig[T comparable] = upstream.TypedRateLimitingQueueConfig[T]
+
+// NewTypedDelayingQueue returns a wakeq queue with no metrics.
+func NewTypedDelayingQueue[T comparable]() TypedDelayingInterface[T] {
+	return queue.New(queue.Config[T]{})
+}
+
+// NewTypedDelayingQueueWithConfig returns a wakeq queue or, if config has a Queue,
+// client-go's delaying queue around that.
+func NewTypedDelayingQueueWithConfig[T comparable](config TypedDelayingQueueConfig[T]) TypedDelayingInterface[T] {
+	if config.Queue != nil {
+		return upstream.NewTypedDelayingQueueWithConfig(config)
+	}
+	return newQueue(config.Name, config.MetricsProvider, queue.Config[T]{Clock: config.Clock})
+}
+
+// NewTypedRateLimitingQueue returns a wakeq queue with no metrics.
+func NewTypedRateLimitingQueue[T comparable](rateLimiter TypedRateLimiter[T]) TypedRateLimitingInterface[T] {
+	return queue.New(queue.Config[T]{Limiter: rateLimiter})
+}
+
+// NewTypedRateLimitingQueueWithConfig returns a wakeq queue or, if config has a
+// DelayingQueue, client-go's rate-limiting queue around that. There a retry is an
+// AddAfter, and can erase a deadline.
+func NewTypedRateLimitingQueueWithConfig[T comparable](rateLimiter TypedRateLimiter[T], config TypedRateLimitingQueueConfig[T]) TypedRateLimitingInterface[T] {
+	if config.DelayingQueue != nil {
+		return upstream.NewTypedRateLimitingQueueWithConfig(rateLimiter, config)
+	}
+	return newQueue(config.Name, config.MetricsProvider, queue.Config[T]{Limiter: rateLimiter, Clock: config.Clock})
+}
+
+// Native returns the wakeq queue that q is, with its triggers, Remove and Explain.
+// It reports false for any other: one without timers, one built around a queue
+// given in its config, or a wrapper.
+func Native[K comparable](q TypedInterface[K]) (*queue.Queue[K], bool) {
+	native, ok := q.(*queue.Queue[K])
+	return native, ok
+}
+
+// NewNative is [queue.New] for a queue that reports the workqueue_* series to the
+// global provider, unless name is empty. Its retries are each AddAfter and
+// AddRateLimited, and each retry that Finish arms.
+func NewNative[K comparable](name string, config queue.Config[K]) *queue.Queue[K] {
+	return newQueue(name, nil, config)
+}
+
+func newQueue[K comparable](name string, provider MetricsProvider, config queue.Config[K]) *queue.Queue[K] {
+	tells := config.Clock
+	switch tells.(type) {
+	case nil, clock.RealClock, *clock.RealClock:
+		// The queue reads real time faster by itself, and can reuse its timer.
+		tells, config.Clock = clock.RealClock{}, nil
+	}
+	q := queue.New(config)
+	switch {
+	case name == "":
+	case provider != nil:
+		report(q, tells, newDirect[K](name, provider))
+	default:
+		report(q, tells, newMirror[K](name, tells))
+	}
+	return q
+}
