@@ -1,0 +1,272 @@
+package queue_test
+
+import (
+	"context"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/wakeq/wakeq/queue"
+)
+
+// Each burst of calls races with the workers that the earlier ones woke. Once all are
+// blocked again, none may be asleep while there is a key that it could have. That is
+// judged from Observe, since any call of the queue could make up for a lost wake-up.
+func TestNoWorkerSleepsWhileAKeyIsReady(t *testing.T) {
+	for seed := range uint64(200) {
+		synctest.Test(t, func(t *testing.T) {
+			r := rand.New(rand.NewPCG(seed, 0))
+			var ready atomic.Int32
+			var deadlines sync.Map // of the keys that are not Ready yet
+			cfg := config{Observe: func(tr queue.Transition[string]) {
+				if tr.To == queue.Ready {
+					ready.Add(1)
+					deadlines.Delete(tr.Key)
+				}
+				if tr.From == queue.Ready {
+					ready.Add(-1)
+				}
+			}}
+			if seed%2 == 1 {
+				cfg.Pace = rate.NewLimiter(rate.Every(2*time.Second), 2)
+			}
+			q := queue.New(cfg)
+			var workers []worker
+			keys := 0
+			newKey := func(d time.Duration) string {
+				keys++
+				deadlines.Store(strconv.Itoa(keys), time.Now().Add(d))
+				return strconv.Itoa(keys)
+			}
+			for step := range 60 {
+				for range r.IntN(4) {
+					switch d := time.Duration(1+r.IntN(8)) * time.Second; r.IntN(8) {
+					case 0, 1, 2:
+						workers = append(workers, startWorker(q))
+					case 3:
+						if len(workers) > 0 {
+							workers[r.IntN(len(workers))].cancel()
+						}
+					case 4:
+						q.Add(newKey(0))
+					case 5:
+						q.AddAfter(newKey(d), d)
+					case 6:
+						key := newKey(d)
+						q.Hold(key, d)
+						q.Add(key)
+					case 7:
+						key := strconv.Itoa(keys - r.IntN(3))
+						q.Remove(key)
+						deadlines.Delete(key)
+					}
+				}
+				if step == 55 {
+					q.ShutDown()
+				}
+				if step >= 55 {
+					deadlines.Clear()
+				}
+				time.Sleep(time.Duration(r.IntN(3)) * time.Second)
+				synctest.Wait()
+				workers = slices.DeleteFunc(workers, func(w worker) bool { return w.poll() != blocked })
+				if len(workers) == 0 {
+					continue
+				}
+				if paced := cfg.Pace != nil && cfg.Pace.Tokens() < 1; ready.Load() > 0 && !paced || ready.Load() == 0 && step >= 55 {
+					t.Fatalf("seed %d, step %d: %d workers sleep with %d keys Ready", seed, step, len(workers), ready.Load())
+				}
+				for key, when := range deadlines.Range {
+					if !when.(time.Time).After(time.Now()) {
+						t.Fatalf("seed %d, step %d: %d workers sleep past the deadline of %v", seed, step, len(workers), key)
+					}
+				}
+			}
+			for _, w := range workers {
+				w.cancel()
+			}
+		})
+	}
+}
+
+func TestACancelledNextTakesNoKeyAndSwallowsNoWakeUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := queue.New(config{})
+		other := startWorker(q)
+		synctest.Wait()
+		cancelled := startWorker(q) // the one that Add signals
+		synctest.Wait()
+		cancelled.cancel()
+		q.Add("a")
+		want(t, "the cancelled worker", <-cancelled.result, context.Canceled.Error())
+		want(t, "the other", <-other.result, "a")
+
+		q.Add("b")
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		_, err := q.Next(ctx)
+		want(t, "Next's error", err, context.Canceled)
+		want(t, "Len", q.Len(), 1)
+	})
+}
+
+func TestAWorkerGetsPastABacklogThatMakesNothingReady(t *testing.T) {
+	q, clock := onFakeClock(config{})
+	for i := range 1000 {
+		q.Hold(strconv.Itoa(i), time.Second)
+	}
+	q.AddAfter("a", time.Minute)
+	clock.Step(time.Minute)
+	key, _ := q.Get()
+	want(t, "the key", key, "a")
+}
+
+func TestRunEndsWithItsContextAndLeavesTheQueueOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := queue.New(config{})
+		for i := range 10 {
+			q.Add(strconv.Itoa(i))
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
+		defer cancel()
+		start := time.Now()
+		q.Run(ctx, 3, func(context.Context, queue.Work[string]) error {
+			time.Sleep(time.Minute)
+			return nil
+		})
+		want(t, "Run's time", time.Since(start), 2*time.Minute)
+		want(t, "Stats", q.Stats(), queue.Stats{Ready: 4})
+		want(t, "ShuttingDown", q.ShuttingDown(), false)
+	})
+}
+
+func TestTheKeyOfAWorkerThatDiesIsRetriedByAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := queue.New(config{})
+		q.Add("a")
+		var reasons []string
+		q.Run(t.Context(), 2, func(_ context.Context, w queue.Work[string]) error {
+			if reasons = append(reasons, w.Reason.String()); len(reasons) == 1 {
+				runtime.Goexit()
+			}
+			q.ShutDown()
+			return nil
+		})
+		want(t, "the second run's Reason", reasons[1], "add+retry")
+	})
+}
+
+func TestPaceNoticesANewLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pace := rate.NewLimiter(rate.Every(24*time.Hour), 1)
+		q := queue.New(config{Pace: pace})
+		q.Add("a")
+		q.Add("b")
+		take(t, q)
+		w := startWorker(q)
+		time.Sleep(time.Hour)
+		want(t, "the worker", w.poll(), blocked)
+		pace.SetLimit(rate.Inf)
+		time.Sleep(time.Second)
+		synctest.Wait()
+		want(t, "the worker", w.poll(), "b")
+	})
+}
+
+func TestPaceCountsFromTheNewTimeWhenTheClockGoesBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, clock := onFakeClock(config{Pace: rate.NewLimiter(10, 1)})
+		q.Add("a")
+		q.Add("b")
+		take(t, q)
+		clock.Step(-time.Hour)
+		w := startWorker(q)
+		synctest.Wait()
+		want(t, "the worker", w.poll(), blocked)
+		clock.Step(100 * time.Millisecond)
+		want(t, "the worker", <-w.result, "b")
+	})
+}
+
+// waiter runs fn on a goroutine, and returns a func that reports whether it has returned.
+func waiter(fn func()) (returned func() bool) {
+	var done atomic.Bool
+	go func() {
+		fn()
+		done.Store(true)
+	}()
+	synctest.Wait()
+	return func() bool {
+		synctest.Wait()
+		return done.Load()
+	}
+}
+
+func TestShutDownWithDrainWaitsForRunsAndDrainForReadyKeysToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := queue.New(config{})
+		q.Add("a")
+		q.Add("b")
+		take(t, q)
+		first, second := waiter(q.ShutDownWithDrain), waiter(q.ShutDownWithDrain)
+		var err error
+		drained := waiter(func() { err = q.Drain(t.Context()) })
+		want(t, "any has returned", first() || second() || drained(), false)
+		q.Done("a")
+		want(t, "both ShutDownWithDrain have returned", first() && second(), true)
+		take(t, q)
+		want(t, "Drain has returned", drained(), false)
+		q.Done("b")
+		want(t, "Drain has returned", drained(), true)
+		want(t, "Drain's error", err, nil)
+	})
+}
+
+func TestShutDownReleasesShutDownWithDrainButNotDrain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := queue.New(config{})
+		q.Add("a")
+		take(t, q)
+		q.ShutDown()
+		ctx, cancel := context.WithCancel(t.Context())
+		var err error
+		withDrain, drained := waiter(q.ShutDownWithDrain), waiter(func() { err = q.Drain(ctx) })
+		want(t, "ShutDownWithDrain has returned", withDrain(), false)
+		q.ShutDown()
+		want(t, "ShutDownWithDrain has returned", withDrain(), true)
+		want(t, "Drain has returned", drained(), false)
+		cancel()
+		want(t, "Drain has returned", drained(), true)
+		want(t, "Drain's error", err, context.Canceled)
+
+		q.Done("a")
+		want(t, "the error of a Drain with nothing to wait for", q.Drain(ctx), nil)
+	})
+}
+
+func TestDrainServesWhatShutdownReleasesFromBehindABacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := queue.New(config{Debounce: queue.Debounce{Quiet: time.Hour}})
+		for i := range 1000 {
+			q.AddAfter(strconv.Itoa(i), time.Minute)
+		}
+		q.Add("debounced")
+		var served atomic.Int32
+		go q.Run(t.Context(), 4, func(context.Context, queue.Work[string]) error {
+			time.Sleep(time.Second)
+			served.Add(1)
+			return nil
+		})
+		synctest.Wait()
+		want(t, "Drain's error", q.Drain(t.Context()), nil)
+		want(t, "runs", served.Load(), 1)
+	})
+}
