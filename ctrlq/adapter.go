@@ -1,0 +1,107 @@
+package ctrlq
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+
+	"github.com/wakeq/wakeq/ctrlq/internal/loop"
+	"github.com/wakeq/wakeq/queue"
+)
+
+// NewQueue is a value for controller.Options.NewQueue. The queue is a
+// [priorityqueue.PriorityQueue], takes the delays of retries from limiter (nil is 5ms
+// doubling to 1000s), and, unless name is empty, reports the workqueue_* series to
+// controller-runtime's registry from two goroutines that end at shutdown.
+//
+// As with controller-runtime's own queue, Get reports shutdown at once, Len counts
+// running keys that must run again, and ShutDownWithDrain does not wait.
+func NewQueue[K comparable](name string, limiter workqueue.TypedRateLimiter[K]) workqueue.TypedRateLimitingInterface[K] {
+	return New(queue.Config[K]{}).NewQueue(name, limiter)
+}
+
+// An Adapter is the queue of one controller, made before the controller starts so
+// that the reconciler and the watches can use it.
+type Adapter[K comparable] struct {
+	loop *loop.Queue[K]
+	options
+}
+
+// An Option changes what a reconciler's Result means.
+type Option func(*options)
+
+type options struct {
+	earliest, cancelOnEmpty, always bool
+}
+
+// EarliestRequeue keeps a pending RequeueAfter that is nearer than the new one,
+// which would otherwise replace it. Events then cannot put a poll off.
+func EarliestRequeue() Option { return func(o *options) { o.earliest = true } }
+
+// EmptyResultCancels makes an empty Result cancel the pending RequeueAfter, which
+// would otherwise stay.
+func EmptyResultCancels() Option { return func(o *options) { o.cancelOnEmpty = true } }
+
+// AlwaysRequeue honours the two kinds of RequeueAfter that controller-runtime
+// discards: one that comes with an error, terminal or not, and a negative one, which
+// runs the key again at once. It needs [Adapter.Reconciler].
+func AlwaysRequeue() Option { return func(o *options) { o.always = true } }
+
+// New returns an Adapter, which starts no goroutine until its controller starts.
+// It panics if cfg is invalid, naming the field.
+//
+// If cfg.Limiter is nil, retries follow the controller's RateLimiter. cfg.Policy
+// applies to the delayed adds of handlers.
+func New[K comparable](cfg queue.Config[K], opts ...Option) *Adapter[K] {
+	a := &Adapter[K]{}
+	for _, set := range opts {
+		set(&a.options)
+	}
+	requeue := queue.Replace
+	if a.earliest {
+		requeue = queue.Earliest
+	}
+	a.loop = loop.New(loop.Config[K]{Queue: cfg, Requeue: requeue, CancelOnEmpty: a.cancelOnEmpty})
+	return a
+}
+
+// Queue returns the queue itself, for Trigger, Hold, Remove and Explain, and for
+// packages metrics and debug. Leave taking keys, ending runs and shutting down to
+// the controller.
+func (a *Adapter[K]) Queue() *queue.Queue[K] { return a.loop.Native }
+
+// NewQueue is the value for controller.Options.NewQueue; see the function [NewQueue].
+// It panics if called twice, since two controllers would take each other's keys.
+func (a *Adapter[K]) NewQueue(name string, limiter workqueue.TypedRateLimiter[K]) workqueue.TypedRateLimitingInterface[K] {
+	if !a.loop.Start(limiter, metricsFor(name)) {
+		panic(fmt.Sprintf("ctrlq: controller %q was given an Adapter that is in use: call New once for each controller", name))
+	}
+	return &view[K]{Queue: a.loop, source: a.loop.Handlers(), workers: true}
+}
+
+// A view is the queue as the controller, or one of its handlers, sees it.
+type view[K comparable] struct {
+	*loop.Queue[K]
+	source  loop.Source[K]
+	workers bool // the controller's workers use this view too
+}
+
+var _ priorityqueue.PriorityQueue[int] = (*view[int])(nil)
+
+func (v *view[K]) Add(key K)                       { v.source.Enqueue(loop.Add{}, key) }
+func (v *view[K]) AddAfter(key K, d time.Duration) { v.source.Enqueue(loop.Add{After: d}, key) }
+func (v *view[K]) AddRateLimited(key K)            { v.source.Enqueue(loop.Add{RateLimited: true}, key) }
+
+func (v *view[K]) AddWithOpts(o priorityqueue.AddOpts, keys ...K) {
+	add := loop.Add{After: o.After, RateLimited: o.RateLimited}
+	if o.Priority != nil {
+		add.Priority, add.HasPriority = *o.Priority, true
+	}
+	if v.workers {
+		v.Enqueue(add, keys...)
+	} else {
+		v.source.Enqueue(add, keys...)
+	}
+}
