@@ -1,0 +1,234 @@
+package fuzz
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/wakeq/wakeq/fuzz/internal/model"
+)
+
+// maxOps bounds a generated script.
+const maxOps = 600
+
+// A source turns a fuzzer's bytes into choices. When they run out it chooses the first.
+type source struct {
+	data []byte
+	wild bool // whether to choose extreme values too
+}
+
+func (s *source) intn(n int) int {
+	if len(s.data) == 0 {
+		return 0
+	}
+	b := s.data[0]
+	s.data = s.data[1:]
+	return int(b) % n
+}
+
+func (s *source) oneIn(n int) bool { return s.intn(n) == n-1 }
+
+func pick[T any](s *source, from ...T) T { return from[s.intn(len(from))] }
+
+// span returns a positive duration. Most are a few seconds, so that times collide.
+func (s *source) span() time.Duration {
+	if s.wild && s.oneIn(6) {
+		return pick(s, 1, 2, model.Never, model.Never-1, model.Never/2, model.Never/2+1, model.Never/10, model.Never/10+1,
+			model.Never-time.Second)
+	}
+	return pick[time.Duration](s, 1e9, 2e9, 3e9, 1e9, 2e9, 4e9, 5e9, 7e9, 10e9, 20e9, 60e9, 5e6, 1e9-1, 1e9+1, 1, 5e8)
+}
+
+func (s *source) duration() time.Duration {
+	switch s.intn(16) {
+	case 13, 14:
+		return 0
+	case 15:
+		return -s.span() - time.Duration(s.intn(2))
+	}
+	return s.span()
+}
+
+func (s *source) priority() int {
+	if s.wild && s.oneIn(6) {
+		return pick(s, math.MaxInt, math.MinInt, math.MaxInt-1, math.MinInt+1, math.MaxInt32, math.MinInt32, 1<<16, -1<<15)
+	}
+	return pick(s, 0, 0, 1, -1, 2, 3, -100, 5)
+}
+
+func (s *source) config() (c config) {
+	on := s.intn(256) // each combination of features is one value of this byte
+	feature := func(bit int) bool { return on>>bit&1 == 1 }
+	if feature(0) {
+		c.debounce.Quiet, c.debounce.Max = s.span(), max(s.duration(), 0)
+	}
+	if feature(1) {
+		c.throttle.Every, c.throttle.Burst, c.throttle.ObserveOnly = s.span(), pick(s, 0, 1, 2, 2, 3, 1, 5, math.MaxInt), s.oneIn(4)
+	}
+	if feature(2) {
+		c.jitter = pick(s, 0.5, 1, 0.01)
+	}
+	if feature(3) {
+		c.paceEvery, c.paceBurst = s.span()/8, pick(s, 1, 3, 20)
+	}
+	if feature(4) {
+		for range 1 + s.intn(3) {
+			c.delays = append(c.delays, s.duration())
+		}
+	}
+	if feature(5) {
+		c.replace = pick(s, "a/", "b/")
+	}
+	c.backoff, c.group = feature(6), feature(7)
+	c.observe, c.lazy = s.oneIn(2), s.oneIn(3)
+	return c
+}
+
+// verbs holds each verb as often as it should be chosen.
+var verbs = strings.Fields(`
+	add add add event event event event addafter addafter addratelimited addratelimited
+	after after after after after at every every cancel cancel hold hold remove
+	next next next next next next next next finish finish finish finish finish done
+	step step step step step step rare rare many`)
+
+var rareVerbs = strings.Fields(`
+	forget numrequeues len shuttingdown explain explain all stats measure draining back back back stop`)
+
+// A generator keeps a model of its own, to aim its calls at the keys that are running.
+type generator struct {
+	source
+	script
+	keys, groups int
+	triggers     []string
+	ranks        bool // whether to use priorities
+
+	model   *model.Model
+	now     time.Time
+	running []string
+}
+
+// generate makes a script of any bytes.
+func generate(data []byte) script {
+	g := generator{source: source{data: data}, now: epoch}
+	g.wild, g.ranks = g.oneIn(3), !g.oneIn(4)
+	g.script.config = g.source.config()
+	g.keys, g.groups = pick(&g.source, 1, 2, 3, 3, 5, 12, 24, 70), pick(&g.source, 2, 3, 26)
+	g.triggers = []string{"resync", "retry", "drain", "after", "add", "t1", "t2", "t3"}[:pick(&g.source, 1, 2, 3, 5, 8)]
+	g.model = model.New(g.script.config.forModel())
+	if g.oneIn(16) {
+		for i := range 23 { // so that the others take the last of the 32 names
+			g.emit(op{verb: "cancel", trigger: fmt.Sprint("spare", i), key: g.key(0)})
+		}
+		g.triggers = slices.Concat([]string{"last"}, g.triggers)
+	}
+	if g.oneIn(3) {
+		g.emit(op{verb: "measure"})
+	}
+	for len(g.data) > 0 && len(g.ops) < maxOps {
+		g.choose(pick(&g.source, verbs...))
+	}
+	return g.script
+}
+
+func (g *generator) key(i int) string { return fmt.Sprintf("%c/%d", 'a'+i%g.groups, i) }
+
+func (g *generator) emit(o op) {
+	g.ops = append(g.ops, o)
+	if o.verb == "step" {
+		g.now = g.now.Add(o.d)
+	}
+	answer := onModel(g.model, o, g.now, hints{})
+	g.model.Changes()
+	if key, _, ok := strings.Cut(answer, " "); ok && o.verb == "next" {
+		g.running = append(g.running, key)
+	} else if o.verb == "done" || o.verb == "finish" {
+		g.running = slices.DeleteFunc(g.running, func(key string) bool { return key == o.key })
+	}
+}
+
+func (g *generator) choose(verb string) {
+	switch verb {
+	case "rare":
+		g.choose(pick(&g.source, rareVerbs...))
+	case "back":
+		g.emit(op{verb: "step", d: -g.span()})
+	case "stop":
+		if len(g.data) < 200 { // little happens afterwards
+			g.choose(pick(&g.source, "shutdown", "shutdownwithdrain", "drain"))
+		}
+	case "step":
+		g.emit(op{verb: "step", d: g.span()})
+	case "many":
+		g.many()
+	default:
+		g.emit(g.op(verb))
+	}
+}
+
+// many makes one call for a range of keys, so that tables grow and shrink.
+func (g *generator) many() {
+	o := g.op(pick(&g.source, "event", "event", "after", "after", "every", "hold", "remove", "remove", "next", "next", "finish"))
+	first, n := g.intn(g.keys), g.keys-g.intn(g.keys)/2
+	spread, serve := pick(&g.source, 0, 1, 7, 100), g.oneIn(2)
+	for i := range n {
+		each := o
+		if o.key != "" {
+			each.key = g.key((first + i) % g.keys)
+		}
+		if spread > 0 && o.d > 0 {
+			each.d = model.Later(o.d, time.Duration(i*11%spread)*time.Second)
+		}
+		if spread > 0 && o.priority != 0 {
+			each.priority -= i % spread
+		}
+		g.emit(each)
+		if o.verb == "next" && serve && len(g.running) > 0 {
+			g.emit(op{verb: "finish", key: g.running[len(g.running)-1]})
+		}
+	}
+}
+
+func (g *generator) op(verb string) op {
+	o := op{verb: verb}
+	for _, param := range grammar[verb] {
+		switch param {
+		case "KEY":
+			o.key = g.key(g.intn(g.keys))
+			if ends := verb == "finish" || verb == "done"; len(g.running) > 0 && ends != g.oneIn(5) {
+				o.key = pick(&g.source, g.running...)
+			}
+		case "TRIGGER":
+			if o.trigger = pick(&g.source, g.triggers...); g.ranks {
+				o.priority = g.priority()
+			}
+		case "DURATION":
+			if o.d = g.duration(); verb == "at" && !g.oneIn(4) {
+				o.d += elapsed(g.now) // it may wrap, which is as good a time as any
+			}
+		case "[replace]":
+			o.replace = g.oneIn(3)
+		case "[error]":
+			o.failed = g.oneIn(2)
+		case "[PRIORITY]":
+			if o.ranked = o.failed && g.ranks && g.oneIn(4); o.ranked {
+				o.priority = g.priority()
+			}
+		}
+	}
+	return o
+}
+
+// randomBytes returns input for generate. Any 256 seeds in a row cover every
+// combination of features.
+func randomBytes(seed int) []byte {
+	r := rand.New(rand.NewPCG(uint64(seed), 0))
+	data := make([]byte, 100+r.IntN(900))
+	for i := range data {
+		data[i] = byte(r.Uint32())
+	}
+	data[2] = byte(seed)
+	return data
+}
