@@ -1,9 +1,12 @@
 package fuzz
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"testing"
 	"time"
 
 	"github.com/wakeq/wakeq/fuzz/internal/model"
@@ -232,4 +235,38 @@ func (l *ledger) settled() error {
 		}
 	}
 	return nil
+}
+
+func TestTheLedgerRefusesEachBrokenPromise(t *testing.T) {
+	for _, c := range []struct{ calls, reason, complaint string }{
+		{"add k; next; add k", "add", "handed out twice"},
+		{"after t k 2s; step 1s", "t", "before any deadline"},
+		{"after t k 2s; add k", "add+t", "t, which is not due"},
+		{"after t k 1s; add k; step 1s", "add", "does not serve t"},
+		{"add k; after t k 0s", "t", "does not serve add"},
+		{"hold k 1s; add k", "add", "during a Hold"},
+		{"add k; next; done k; add k", "", "no run of k ever served [add]"},
+		{"every t k 1s; step 1s; next; done k; step 1s", "", "no run of k ever served [t]"},
+	} {
+		s, err := parseScript(strings.ReplaceAll(c.calls, ";", "\n"))
+		l, now := ledger{accounts: map[string]*account{}}, epoch
+		for _, o := range s.ops {
+			if o.verb == "step" {
+				now = now.Add(o.d)
+			}
+			if o.verb == "next" {
+				err = errors.Join(err, l.handOut(model.Work{Key: "k", Reason: l.account("k").owed()}))
+			}
+			err = errors.Join(err, l.note(o, now, hints{}, nil))
+		}
+		if err != nil {
+			t.Fatalf("%s: %v", c.calls, err)
+		}
+		if err = l.settled(); c.reason != "" {
+			err = l.handOut(model.Work{Key: "k", Reason: strings.Split(c.reason, "+")})
+		}
+		if err == nil || !strings.Contains(err.Error(), c.complaint) {
+			t.Errorf("%s, then the run %q: got %v, want %q", c.calls, c.reason, err, c.complaint)
+		}
+	}
 }

@@ -4,6 +4,8 @@ import (
 	"flag"
 	"slices"
 	"testing"
+
+	"github.com/wakeq/wakeq/queue"
 )
 
 var scripts = flag.Int("scripts", 256, "how many random scripts to compare with the model")
@@ -24,25 +26,21 @@ func TestRandomScriptsAgreeWithTheModel(t *testing.T) {
 }
 
 func compare(t *testing.T, data []byte) {
-	s := generate(data)
-	fails := func(s script) error {
-		_, err := play(t, s, nil)
-		return err
-	}
-	if played, err := play(t, s, nil); err != nil {
-		s, err = shrink(script{s.config, s.ops[:played]}, err, fails)
+	if s, err := failure(t, generate(data), nil); err != nil {
 		t.Fatalf("%v\nTo replay it, save this as a .txt file in testdata/stories:\n\n%v", err, s)
 	}
 }
 
-// shrink takes lines out of a script that has failed with err, as long as it still fails.
-func shrink(s script, err error, fails func(script) error) (script, error) {
-	for before := len(s.ops) + 1; len(s.ops) < before; {
+// failure plays s. If that fails, it takes lines out for as long as it still does.
+func failure(t *testing.T, s script, sabotage func(*queue.Config[string])) (script, error) {
+	played, err := play(t, s, sabotage)
+	s.ops = s.ops[:played]
+	for before := played + 1; err != nil && len(s.ops) < before; {
 		before = len(s.ops)
 		for n := (before + 1) / 2; n > 0; n /= 2 {
 			for i := len(s.ops) - n; i >= 0; i -= n {
 				shorter := script{s.config, slices.Concat(s.ops[:i], s.ops[i+n:])}
-				if e := fails(shorter); e != nil {
+				if _, e := play(t, shorter, sabotage); e != nil {
 					s, err = shorter, e
 				}
 			}
