@@ -29,7 +29,7 @@ type Adapter[K comparable] struct {
 	options
 }
 
-// An Option changes what a reconciler's Result means.
+// An Option changes what a reconciler's Result means. Nil changes nothing.
 type Option func(*options)
 
 type options struct {
@@ -57,7 +57,9 @@ func AlwaysRequeue() Option { return func(o *options) { o.always = true } }
 func New[K comparable](cfg queue.Config[K], opts ...Option) *Adapter[K] {
 	a := &Adapter[K]{}
 	for _, set := range opts {
-		set(&a.options)
+		if set != nil {
+			set(&a.options)
+		}
 	}
 	requeue := queue.Replace
 	if a.earliest {

@@ -1,0 +1,151 @@
+//go:build !light
+
+package ctrlq_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/go-logr/logr/funcr"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/wakeq/wakeq/ctrlq"
+	"github.com/wakeq/wakeq/queue"
+)
+
+// A tenant is a typed request.
+type tenant struct{ name string }
+
+// drive runs controller-runtime's own loop for half an hour of synctest's time, with retries
+// of a minute, and an event at each of the given times.
+func drive(t *testing.T, opts controller.TypedOptions[tenant], eventTimes ...time.Duration) {
+	opts.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[tenant](time.Minute, time.Hour)
+	c, err := controller.NewTypedUnmanaged(unique("driven"), opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = c.Watch(source.TypedFunc[tenant](func(_ context.Context, q workqueue.TypedRateLimitingInterface[tenant]) error {
+		for _, d := range eventTimes {
+			time.AfterFunc(d, func() { q.Add(tenant{"a"}) })
+		}
+		return nil
+	}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Minute)
+	defer cancel()
+	if err := c.Start(ctx); err != nil {
+		t.Fatal(err)
+	}
+}
+
+type outcome struct {
+	after time.Duration
+	err   error
+}
+
+var (
+	errDown     = errors.New("down")
+	errTerminal = reconcile.TerminalError(errDown)
+	errPanic    = errors.New("panic instead")
+)
+
+func TestTheRealLoopGetsWhatEachOptionPromises(t *testing.T) {
+	poll := outcome{after: 10 * time.Minute}
+	for _, c := range []struct {
+		name   string
+		opt    ctrlq.Option
+		second outcome // of the event at 1s, after the first run has returned poll
+		want   []string
+	}{
+		{"an empty Result", nil, outcome{}, []string{"10m0s requeue"}},
+		{"an error", nil, outcome{err: errDown}, []string{"1m1s add+retry", "10m0s requeue"}},
+		{"a panic", nil, outcome{err: errPanic}, []string{"1m1s add+retry", "10m0s requeue"}},
+		{"a terminal error", nil, outcome{err: errTerminal}, []string{"10m0s requeue"}},
+		{"a later RequeueAfter", nil, poll, []string{"10m1s requeue"}},
+		{"a RequeueAfter with an error", nil, outcome{time.Second, errDown}, []string{"1m1s add+retry", "10m0s requeue"}},
+		{"a negative RequeueAfter", nil, outcome{after: -1}, []string{"10m0s requeue"}},
+		{"EarliestRequeue", ctrlq.EarliestRequeue(), poll, []string{"10m0s requeue"}},
+		{"EmptyResultCancels", ctrlq.EmptyResultCancels(), outcome{}, nil},
+		{"AlwaysRequeue, an error", ctrlq.AlwaysRequeue(), outcome{5 * time.Minute, errDown}, []string{"1m1s add+retry", "5m1s requeue"}},
+		{"AlwaysRequeue, a terminal error", ctrlq.AlwaysRequeue(), outcome{time.Second, errTerminal}, []string{"2s requeue"}},
+		{"AlwaysRequeue, negative", ctrlq.AlwaysRequeue(), outcome{after: -1}, []string{"1s requeue"}},
+	} {
+		for _, wrapped := range []bool{true, false} {
+			if !wrapped && c.opt != nil {
+				continue
+			}
+			synctest.Test(t, func(t *testing.T) {
+				var runs []string
+				start, script := time.Now(), []outcome{poll, c.second}
+				opts := controller.TypedOptions[tenant]{NewQueue: ctrlq.NewQueue[tenant]}
+				opts.Reconciler = reconcile.TypedFunc[tenant](func(ctx context.Context, _ tenant) (reconcile.Result, error) {
+					if len(script) == 0 {
+						runs = append(runs, fmt.Sprint(time.Since(start), " ", ctrlq.WorkFrom[tenant](ctx).Reason))
+						return reconcile.Result{}, nil
+					}
+					o := script[0]
+					if script = script[1:]; errors.Is(o.err, errPanic) {
+						panic(http.ErrAbortHandler) // the one value that is not logged
+					}
+					return reconcile.Result{RequeueAfter: o.after}, o.err
+				})
+				want := slices.Clone(c.want)
+				if wrapped {
+					wq := ctrlq.New(queue.Config[tenant]{}, c.opt)
+					opts.NewQueue, opts.Reconciler = wq.NewQueue, wq.Reconciler(opts.Reconciler)
+				} else {
+					for i, run := range want {
+						want[i] = strings.SplitAfter(run, " ")[0]
+					}
+				}
+				drive(t, opts, 0, time.Second)
+				if !slices.Equal(runs, want) {
+					t.Errorf("%s, wrapped %t: the runs were %q, want %q", c.name, wrapped, runs, want)
+				}
+			})
+		}
+	}
+}
+
+func TestTheLoggerHasTheReasonAndAResultsPriorityIsKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var lines []string
+		wq := ctrlq.New(queue.Config[tenant]{}, ctrlq.AlwaysRequeue(), ctrlq.EmptyResultCancels())
+		r := reconcile.TypedFunc[tenant](func(ctx context.Context, _ tenant) (result reconcile.Result, _ error) {
+			log.FromContext(ctx).Info("hello", "priority", ctrlq.WorkFrom[tenant](ctx).Priority)
+			if priority := 7; len(lines) == 1 {
+				if result.RequeueAfter = -1; !oldest {
+					reflect.ValueOf(&result).Elem().FieldByName("Priority").Set(reflect.ValueOf(&priority))
+				}
+			}
+			return result, nil
+		})
+		logger := funcr.New(func(_, line string) {
+			if _, rest, ok := strings.Cut(line, `"reason"=`); ok {
+				lines = append(lines, rest)
+			}
+		}, funcr.Options{})
+		drive(t, controller.TypedOptions[tenant]{NewQueue: wq.NewQueue, Reconciler: wq.Reconciler(r), Logger: logger}, 0)
+		want := []string{`"add" "priority"=0`, `"requeue" "priority"=7`}
+		if oldest {
+			want[1] = `"requeue" "priority"=0`
+		}
+		if !slices.Equal(lines, want) {
+			t.Errorf("the log has %q, want %q", lines, want)
+		}
+	})
+}

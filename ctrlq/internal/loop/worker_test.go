@@ -1,0 +1,189 @@
+package loop
+
+import (
+	"math"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/wakeq/wakeq/queue"
+	"github.com/wakeq/wakeq/ratelimit"
+)
+
+func TestWhatARunDoesToAPendingRequeueAfter(t *testing.T) {
+	earliest := Config[string]{Requeue: queue.Earliest}
+	cancel := Config[string]{Requeue: queue.Replace, CancelOnEmpty: true}
+	for _, c := range []struct {
+		name    string
+		cfg     Config[string]
+		outcome []call
+		want    []string
+	}{
+		{"an empty Result keeps it", replace, empty, []string{"1m0s requeue"}},
+		{"an error keeps it", replace, failure, []string{"1s add+retry", "1m0s requeue"}},
+		{"a terminal error keeps it", replace, terminal, []string{"1m0s requeue"}},
+		{"a later one replaces it", replace, requeueAfter(time.Hour), []string{"1h0m0s requeue"}},
+		{"a nearer one replaces it", replace, requeueAfter(time.Second), []string{"1s requeue"}},
+		{"under Earliest a later one is dropped", earliest, requeueAfter(time.Hour), []string{"1m0s requeue"}},
+		{"under Earliest a nearer one wins", earliest, requeueAfter(time.Second), []string{"1s requeue"}},
+		{"an empty Result may cancel it", cancel, empty, nil},
+		{"an error even then keeps it", cancel, failure, []string{"1s add+retry"}}, // until the retry's empty Result
+		{"a terminal error even then keeps it", cancel, terminal, []string{"1m0s requeue"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			play(t, c.cfg, func(r *rig) {
+				r.run(requeueAfter(time.Minute))
+				r.run(c.outcome)
+				r.wantRest(c.want...)
+			})
+		})
+	}
+}
+
+func TestEventsDoNotGrowTheBackoff(t *testing.T) {
+	play(t, replace, func(r *rig) {
+		for range 10 {
+			r.run(failure)
+		}
+		r.wantFailures(1)
+		r.Get()
+		r.do(failure)
+		r.wantFailures(2)
+		r.wantRest("3s add+retry")
+	})
+}
+
+func TestSuccessCancelsTheRetryAndTheCount(t *testing.T) {
+	play(t, replace, func(r *rig) {
+		r.run(failure)
+		r.run(empty)
+		r.wantFailures(0)
+		r.wantRest()
+	})
+}
+
+func TestATerminalErrorCancelsTheRetryAndKeepsTheCount(t *testing.T) {
+	play(t, replace, func(r *rig) {
+		r.run(failure)
+		r.run(terminal)
+		r.wantFailures(1)
+		r.wantRest()
+	})
+}
+
+func TestRetryAndRequeueAfterTakeThePriorityPassed(t *testing.T) {
+	play(t, replace, func(r *rig) {
+		r.run([]call{forget, add(Add{After: time.Minute, Priority: -7, HasPriority: true}), done})
+		r.run([]call{add(Add{RateLimited: true, Priority: 7, HasPriority: true}), done})
+		r.wantRest("1s add+retry at 7", "1m0s requeue at -7")
+	})
+}
+
+func TestADelayWithARateLimitTakesTheShorter(t *testing.T) {
+	for after, want := range map[time.Duration]string{
+		time.Minute: "1s retry", time.Millisecond: "1ms after", -time.Second: "0s add",
+	} {
+		play(t, replace, func(r *rig) {
+			r.Enqueue(Add{After: after, RateLimited: true}, "k")
+			r.wantFailures(1)
+			r.wantRest(want)
+		})
+	}
+}
+
+func TestAHandlersDelayedAddsFollowThePolicy(t *testing.T) {
+	for policy, want := range map[queue.Policy]string{queue.Earliest: "1s after", queue.Replace: "1m0s after"} {
+		cfg := Config[string]{Queue: queue.Config[string]{Policy: func(string) queue.Policy { return policy }}}
+		play(t, cfg, func(r *rig) {
+			r.Enqueue(Add{After: time.Second}, "k")
+			r.Enqueue(Add{After: time.Minute}, "k")
+			r.wantRest(want)
+		})
+	}
+}
+
+func TestTheConfigsLimiterComesBeforeTheControllers(t *testing.T) {
+	limiter := ratelimit.Exponential[string](time.Minute, time.Hour, 0)
+	play(t, Config[string]{Queue: queue.Config[string]{Limiter: limiter}}, func(r *rig) {
+		r.run(failure)
+		r.wantRest("1m0s add+retry")
+	})
+}
+
+func TestUrgentEventsPassGatesAndKeysAndLeaveNoPriorityBehind(t *testing.T) {
+	play(t, replace, func(r *rig) {
+		spec := r.Native.Trigger("spec")
+		s := r.Handlers().Urgent(&spec)
+		r.Enqueue(Add{Priority: 1000}, "other")
+		r.Native.Hold("k", time.Hour)
+		r.Native.Hold("listed", time.Minute)
+		s.Enqueue(Add{Priority: -100}, "listed")
+		s.Enqueue(Add{}, "k")
+		r.wantRest("0s spec", "0s add at 1000", "1m0s add at -100")
+	})
+}
+
+func TestLenCountsDirtyKeys(t *testing.T) {
+	play(t, replace, func(r *rig) {
+		r.begin()
+		r.Enqueue(Add{}, "k", "other")
+		r.Enqueue(Add{After: time.Second}, "later")
+		if n := r.Len(); n != 2 {
+			t.Errorf("Len is %d, want 2", n)
+		}
+	})
+}
+
+func TestShutDownStopsGetAtOnceAndWaitsForNoRun(t *testing.T) {
+	paced := Config[string]{Queue: queue.Config[string]{Pace: rate.NewLimiter(rate.Every(time.Hour), 1)}}
+	play(t, paced, func(r *rig) {
+		r.begin()
+		r.Enqueue(Add{}, "ready")
+		blocked := make(chan bool)
+		go func() { _, shutdown := r.Get(); blocked <- shutdown }()
+		synctest.Wait()
+		r.ShutDownWithDrain()
+		_, shutdown := r.Get()
+		if !<-blocked || !shutdown || !r.ShuttingDown() || time.Since(r.epoch) > 0 {
+			t.Error("a worker did not hear of the shutdown at once")
+		}
+		r.do(failure)
+		r.wantFailures(0)
+	})
+}
+
+func TestAStrayDoneChangesNothing(t *testing.T) {
+	play(t, replace, func(r *rig) {
+		r.run(failure)
+		r.Done("k")
+		r.wantRest("1s add+retry")
+	})
+}
+
+func TestBadKeysLeaveTheQueueWhole(t *testing.T) {
+	q := New(Config[any]{})
+	defer q.ShutDown()
+	q.Enqueue(Add{}, "k")
+	q.Get()
+	q.Enqueue(Add{RateLimited: true, HasPriority: true}, math.NaN())
+	for name, call := range map[string]func(any){
+		"Forget":  q.Forget,
+		"Done":    q.Done,
+		"Enqueue": func(key any) { q.Enqueue(Add{RateLimited: true, HasPriority: true}, key) },
+	} {
+		func() {
+			defer func() {
+				if recover() == nil {
+					t.Errorf("%s took an unhashable key", name)
+				}
+			}()
+			call([]int{1})
+		}()
+	}
+	q.Done("k")
+	if s := q.Native.Stats(); s != (queue.Stats{}) {
+		t.Errorf("the queue is not empty: %+v", s)
+	}
+}
