@@ -140,8 +140,11 @@ func (g *generator) emit(o op) {
 	if o.verb == "step" {
 		g.now = g.now.Add(o.d)
 	}
-	answer := onModel(g.model, o, g.now, hints{})
+	g.track(o, onModel(g.model, o, g.now, hints{}))
 	g.model.Changes()
+}
+
+func (g *generator) track(o op, answer string) {
 	if key, _, ok := strings.Cut(answer, " "); ok && o.verb == "next" {
 		g.running = append(g.running, key)
 	} else if o.verb == "done" || o.verb == "finish" {

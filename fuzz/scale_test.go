@@ -43,21 +43,21 @@ func serve[K comparable](t *testing.T, q *queue.Queue[K]) queue.Work[K] {
 }
 
 func TestAnEventEachSecondDoesNotBringACleanupForward(t *testing.T) {
-	const day = 24 * 60 * 60
+	const seconds = int(day / time.Second)
 	for _, hold := range []bool{false, true} {
 		clock := &stillClock{now: epoch}
 		q := queue.New(queue.Config[string]{Clock: clock})
-		q.Trigger("cleanup").After("job", day*time.Second, queue.Earliest)
-		want := day
+		q.Trigger("cleanup").After("job", day, queue.Earliest)
+		want := seconds
 		if hold {
-			q.Hold("job", day*time.Second)
+			q.Hold("job", day)
 			want = 1
 		}
 		runs := 0
-		for second := 1; second <= day; second++ {
+		for second := 1; second <= seconds; second++ {
 			clock.step(time.Second)
 			for q.Add("job"); q.Len() > 0; runs++ {
-				if r := serve(t, q).Reason; !r.Has("add") || r.Has("cleanup") != (second == day) {
+				if r := serve(t, q).Reason; !r.Has("add") || r.Has("cleanup") != (second == seconds) {
 					t.Fatalf("hold %t: the run at %ds says %v", hold, second, r)
 				}
 			}
@@ -242,7 +242,7 @@ func TestTheMemoryOfAMillionKeysGoesWithThem(t *testing.T) {
 	}
 	left := liveBytes() - before
 	t.Logf("%d keys took %d bytes, and left %d", n, peak, left)
-	if left > peak/50 || q.Stats() != (queue.Stats{Waiting: 1}) {
+	if left > 1<<20 || left > peak/4 || q.Stats() != (queue.Stats{Waiting: 1}) {
 		t.Errorf("%d of %d bytes are left, with %+v", left, peak, q.Stats())
 	}
 }

@@ -77,21 +77,6 @@ func New(cfg Config) *Model {
 	return &Model{cfg: &cfg, keys: map[string]*facts{}, failures: map[string]int{}}
 }
 
-// Clone returns a copy that shares only the Config, and has no Changes to report.
-func (m *Model) Clone() *Model {
-	c := *m
-	c.keys, c.failures = map[string]*facts{}, maps.Clone(m.failures)
-	c.line, c.turns, c.log = slices.Clone(m.line), slices.Clone(m.turns), nil
-	c.loose = slices.Clone(m.loose)
-	for key, f := range m.keys {
-		g := *f
-		g.events, g.timers = maps.Clone(f.events), maps.Clone(f.timers)
-		g.firings, g.carried = maps.Clone(f.firings), maps.Clone(f.carried)
-		c.keys[key] = &g
-	}
-	return &c
-}
-
 func (m *Model) facts(key string) *facts {
 	if m.keys[key] == nil {
 		m.keys[key] = &facts{

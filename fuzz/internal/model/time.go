@@ -1,8 +1,8 @@
 package model
 
 import (
-	"cmp"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -38,9 +38,8 @@ type alarm struct {
 
 func (a alarm) armed() bool { return a.order > 0 }
 
-// before puts alarms that are not armed last.
 func (a alarm) before(b alarm) bool {
-	return a.armed() && (!b.armed() || cmp.Or(cmp.Compare(a.when, b.when), cmp.Compare(a.order, b.order)) < 0)
+	return a.when < b.when || a.when == b.when && a.order < b.order
 }
 
 func (m *Model) alarmAt(when time.Duration) alarm {
@@ -48,18 +47,20 @@ func (m *Model) alarmAt(when time.Duration) alarm {
 	return alarm{when, m.settings}
 }
 
+func (f *facts) alarms() []alarm {
+	all := []alarm{f.hold, f.debounce, f.refill}
+	for _, t := range f.timers {
+		all = append(all, t.alarm)
+	}
+	return slices.DeleteFunc(all, func(a alarm) bool { return !a.armed() })
+}
+
 func (m *Model) firstAlarm() (key string, first alarm) {
 	for k, f := range m.keys {
-		consider := func(a alarm) {
-			if a.before(first) {
+		for _, a := range f.alarms() {
+			if !first.armed() || a.before(first) {
 				key, first = k, a
 			}
-		}
-		consider(f.hold)
-		consider(f.debounce)
-		consider(f.refill)
-		for _, t := range f.timers {
-			consider(t.alarm)
 		}
 	}
 	return key, first

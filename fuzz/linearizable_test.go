@@ -1,0 +1,211 @@
+package fuzz
+
+import (
+	"flag"
+	"fmt"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+
+	"github.com/wakeq/wakeq/fuzz/internal/model"
+	"github.com/wakeq/wakeq/queue"
+)
+
+var histories = flag.Int("histories", 100, "how many concurrent histories of each kind to check")
+
+const clients, rounds, callsPerRound = 4, 4, 4
+
+// With the clock still while the clients run, every answer must fit one order of
+// the calls, and hand-outs must come in the model's order.
+func TestConcurrentCallsAreLinearizable(t *testing.T) {
+	checkHistories(t, false, "len", "stats", "forget", "numrequeues")
+}
+
+// With steps among the calls there may be a backlog of alarms, so any Ready key may
+// come next. Len and Stats, which let go of the lock within a backlog, are left out.
+// So are failure counts: the Limiter's lock does not order them against the clock.
+func TestConcurrentCallsAndClockStepsAreLinearizable(t *testing.T) {
+	checkHistories(t, true, "step", "step", "step", "step")
+}
+
+func checkHistories(t *testing.T, moving bool, extraVerbs ...string) {
+	verbs := append(strings.Fields(`
+		add add event event addafter addratelimited after after at every cancel hold remove explain explain
+		next next next next next finish finish finish done shuttingdown`), extraVerbs...)
+	calls, overlaps := 0, 0
+	for seed := range *histories {
+		s := source{data: randomBytes(seed)[2:]}
+		c := s.config()
+		c.jitter, c.paceBurst, c.lazy, c.delays = 0, 0, moving, []time.Duration{s.duration()}
+		var history []porcupine.Operation
+		synctest.Test(t, func(*testing.T) { history = record(c, seed, verbs) })
+
+		slices.SortFunc(history, func(a, b porcupine.Operation) int { return int(a.Call - b.Call) })
+		if r := porcupine.CheckOperationsTimeout(specification(c), history, time.Minute); r != porcupine.Ok {
+			t.Fatalf("%s: found no order of these calls that explains their answers:\n%v\n%s", r, c, formatHistory(history))
+		}
+		for i, o := range history[1:] {
+			if calls++; o.Call < history[i].Return && o.ClientId != history[i].ClientId {
+				overlaps++
+			}
+		}
+	}
+	t.Logf("%d of %d calls began during the one before", overlaps, calls)
+	if overlaps == 0 {
+		t.Error("the clients never ran at once")
+	}
+}
+
+func formatHistory(history []porcupine.Operation) string {
+	var b strings.Builder
+	for _, o := range history {
+		fmt.Fprintf(&b, "client %d, from %3d to %3d: %v\n", o.ClientId, o.Call, o.Return, o.Input)
+	}
+	return b.String()
+}
+
+// A yieldingClock lets other goroutines in, often while the caller has the lock.
+type yieldingClock struct{ *stillClock }
+
+func (c yieldingClock) Now() time.Time {
+	defer runtime.Gosched()
+	return c.stillClock.Now()
+}
+
+// record has the clients call one queue at once. Each op's want is its answer.
+func record(c config, seed int, verbs []string) []porcupine.Operation {
+	d := driver{clock: &stillClock{now: epoch}}
+	d.q = queue.New(c.forQueue(yieldingClock{d.clock}))
+	var (
+		ticks atomic.Int64
+		logs  [clients][]porcupine.Operation
+		gens  [clients]generator
+	)
+	call := func(client int, o op) string {
+		start := ticks.Add(1)
+		runtime.Gosched()
+		o.want = d.do(o)
+		done := porcupine.Operation{ClientId: client, Input: o, Call: start, Return: ticks.Add(1)}
+		logs[client] = append(logs[client], done)
+		if o.verb == "addratelimited" { // which asks the Limiter before it locks, and so is two steps
+			done.Input = op{verb: "when", key: o.key}
+			logs[client] = append(logs[client], done)
+		}
+		return o.want
+	}
+	for i := range gens {
+		gens[i] = generator{
+			source: source{data: slices.Concat(randomBytes(^seed*clients-i), randomBytes(seed+i))},
+			keys:   2 + seed%3, groups: 2, triggers: []string{"resync", "retry"}, ranks: true, now: epoch,
+		}
+	}
+	for round := range rounds {
+		var wg sync.WaitGroup
+		for client := range gens {
+			wg.Go(func() {
+				g := &gens[client]
+				for range callsPerRound {
+					o := g.op(pick(&g.source, verbs...))
+					if o.verb == "step" {
+						o.d = g.span()
+					}
+					if round == rounds-1 && g.oneIn(20) {
+						o = op{verb: "shutdown"}
+					}
+					g.track(o, call(client, o))
+				}
+			})
+		}
+		wg.Wait()
+		call(0, op{verb: "step", d: gens[0].span()})
+		call(0, op{verb: "stats"})
+		call(0, op{verb: "all"})
+	}
+	return slices.Concat(logs[:]...)
+}
+
+// A sequential is the model between two calls.
+type sequential struct {
+	model *model.Model
+	asked string // a key for each AddRateLimited that is between its two steps
+	print string
+}
+
+func (s *sequential) fingerprint(c config) string {
+	if s.print == "" {
+		s.print = s.asked + s.model.Fingerprint(c.lazy)
+	}
+	return s.print
+}
+
+var failureCount = regexp.MustCompile(` failures=\d+`)
+
+func specification(c config) porcupine.Model {
+	return porcupine.Model{
+		Init:  func() any { return &sequential{model: model.New(c.forModel())} },
+		Equal: func(a, b any) bool { return a.(*sequential).fingerprint(c) == b.(*sequential).fingerprint(c) },
+		Step: func(state, input, _ any) (bool, any) {
+			last, o := state.(*sequential), input.(op)
+			s := &sequential{model: last.model.Clone(), asked: last.asked}
+			switch o.verb {
+			case "when":
+				s.model.When(o.key)
+				s.asked += o.key + " "
+				return true, s
+			case "addratelimited":
+				before, after, ok := strings.Cut(s.asked, o.key+" ")
+				s.asked = before + after
+				s.model.Retry(o.key, c.delays[0])
+				return ok, s
+			}
+			now := epoch.Add(s.model.Now())
+			if o.verb == "step" {
+				now = now.Add(o.d)
+			}
+			key, _, _ := strings.Cut(o.want, " ")
+			answer := onModel(s.model, o, now, hints{key: key, anyOrder: c.lazy || s.model.ShuttingDown()})
+			if c.lazy {
+				return failureCount.ReplaceAllString(answer, "") == failureCount.ReplaceAllString(o.want, ""), s
+			}
+			return answer == o.want, s
+		},
+	}
+}
+
+func TestAHistoryThatNoOrderExplainsIsRefused(t *testing.T) {
+	for calls, legal := range map[string]bool{ // those between two semicolons overlap
+		"add a; next -> a add, next -> none":              true,
+		"add a; next -> a add, next -> a add":             false,
+		"add a, next -> none":                             true,
+		"add a; next -> none":                             false,
+		"add a, add b; next -> b add":                     true,
+		"add a; add b; next -> b add":                     false,
+		"addafter a 1s; step 1s, len -> 0":                true,
+		"addafter a 1s; step 1s; cancel after a -> false": false,
+		"when a, addratelimited a, numrequeues a -> 1":    true,
+		"addratelimited a; numrequeues a -> 0; when a":    false,
+	} {
+		var history []porcupine.Operation
+		for i, group := range strings.Split(calls, ";") {
+			for client, text := range strings.Split(group, ",") {
+				o, err := parseOp(strings.Replace(text, "when", "forget", 1))
+				if err != nil {
+					t.Fatal(err)
+				}
+				o.verb = strings.Fields(text)[0]
+				history = append(history, porcupine.Operation{ClientId: client, Input: o, Call: int64(2 * i), Return: int64(2*i + 1)})
+			}
+		}
+		if porcupine.CheckOperations(specification(config{delays: []time.Duration{1}}), history) != legal {
+			t.Errorf("%s: want linearizable %t", calls, legal)
+		}
+	}
+}

@@ -1,0 +1,362 @@
+package fuzz
+
+import (
+	"context"
+	"flag"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/wakeq/wakeq/fuzz/internal/model"
+	"github.com/wakeq/wakeq/queue"
+	"github.com/wakeq/wakeq/ratelimit"
+)
+
+var fullSoak = flag.Bool("soak", false, "soak with 1,000,000 keys")
+
+const (
+	soakWorkers   = 64
+	soakProducers = 4
+	soakDays      = 7
+	day           = 24 * time.Hour
+	resyncPeriod  = 12 * time.Hour
+	longestRetry  = 5 * time.Minute
+	longestHold   = 10 * time.Minute
+
+	// patience is how long an event or a deadline may wait before it counts as lost.
+	patience = time.Hour
+)
+
+// The deadlines that an object keeps track of.
+const (
+	onResync = iota
+	onExpiry
+	onAfter
+)
+
+var deadlineNames = [...]string{onResync: "resync", onExpiry: "expiry", onAfter: "after"}
+
+// An object is what the queue owes one key. Its times count from the start, and 0
+// is none. When it is deleted, one with a new key takes its place.
+type object struct {
+	sync.Mutex // held across each call of the queue for its key
+	key        int
+	deleted    bool
+	running    bool
+	echoes     int // how many more of its runs cause an event
+
+	event     time.Duration // the oldest that no run has served
+	deadlines [len(deadlineNames)]time.Duration
+	retracted time.Duration // when an expiry was last taken away, which a run may just have been given
+	failed    time.Duration // when its last run ended, if in failure
+	carried   queue.Reason
+}
+
+// A soak is a controller with every feature on, in a synctest bubble.
+type soak struct {
+	q       *queue.Queue[int]
+	objects []object
+	start   time.Time
+	gap     time.Duration // between two runs, on average
+
+	change, resync, expiry queue.Trigger[int]
+
+	lostEvents, lostDeadlines, earlyDeadlines, doubleHandOuts atomic.Int64
+
+	runs, events, deadlines, failures, deletions, hotRuns atomic.Int64
+	observed, measured                                    int // hand-outs; the queue's lock guards them
+
+	busy      atomic.Int32 // workers
+	saturated atomic.Bool  // whether they ever all were
+
+	mu   sync.Mutex
+	most queue.Stats // of each count that shows a feature at work
+}
+
+func (s *soak) now() time.Duration { return time.Since(s.start) + 1 }
+
+func newSoak(objects []object) *soak {
+	s := &soak{objects: objects, start: time.Now(), gap: day / time.Duration(5*len(objects))}
+	groups := make([]string, 1000)
+	for i := range groups {
+		groups[i] = strconv.Itoa(i)
+	}
+	s.q = queue.New(queue.Config[int]{
+		Limiter:       ratelimit.Exponential[int](10*time.Second, longestRetry, 0.2),
+		Policy:        func(key int) queue.Policy { return policy(key%2 == 0) },
+		Debounce:      queue.Debounce{Quiet: time.Second},
+		Throttle:      queue.Throttle{Every: 5 * time.Minute, Burst: 2},
+		BackoffEvents: true,
+		Jitter:        1,
+		Pace:          rate.NewLimiter(rate.Every(s.gap/4), 2*soakWorkers),
+		Group:         func(key int) string { return groups[key%len(groups)] },
+		Observe:       func(t queue.Transition[int]) { s.observed += handOuts(t) },
+	})
+	s.change, s.resync, s.expiry = s.q.Trigger("change"), s.q.Trigger("resync").WithPriority(-100), s.q.Trigger("expiry")
+	return s
+}
+
+func handOuts(t queue.Transition[int]) int {
+	if t.From == queue.Ready && t.To == queue.Running {
+		return 1
+	}
+	return 0
+}
+
+func between(r *rand.Rand, from, to time.Duration) time.Duration {
+	return from + time.Duration(r.Int64N(int64(to-from)))
+}
+
+func (s *soak) notify(o *object, priority int) {
+	if s.events.Add(1); o.event == 0 {
+		o.event = s.now()
+	}
+	s.change.WithPriority(priority).Add(o.key)
+}
+
+// produce creates its share of the objects, and then disturbs them until the week is over.
+func (s *soak) produce(id int) {
+	const batch = 8
+	r := rand.New(rand.NewPCG(uint64(id), 0))
+	for i := id; i < len(s.objects); i += soakProducers {
+		o := &s.objects[i]
+		o.Lock()
+		o.key = i + 1
+		s.notify(o, 0)
+		o.Unlock()
+		if i/soakProducers%batch == 0 {
+			time.Sleep(batch * soakProducers * s.gap)
+		}
+	}
+	time.Sleep(6*time.Hour - s.now()) // until all exist
+	for storm := day / 2; s.now() < soakDays*day; time.Sleep(between(r, 0, 6*batch*soakProducers*s.gap)) {
+		n := batch
+		if s.now() > storm {
+			n, storm = max(len(s.objects)/50, 3*soakWorkers)/soakProducers, storm+day
+		}
+		for range n {
+			s.disturb(&s.objects[r.IntN(len(s.objects))], r)
+		}
+		s.watch()
+	}
+}
+
+func (s *soak) disturb(o *object, r *rand.Rand) {
+	o.Lock()
+	defer o.Unlock()
+	switch n := r.IntN(100); {
+	case n < 20:
+		o.deleted = true
+		s.notify(o, 0)
+	case n < 40:
+		d := between(r, time.Second, 2*day)
+		s.retractExpiry(o)
+		o.deadlines[onExpiry] = s.now() + d
+		s.expiry.WithPriority(n%3).After(o.key, d, queue.Replace)
+	case n < 45:
+		s.retractExpiry(o)
+		s.expiry.Cancel(o.key)
+	case n < 55 && o.event == 0:
+		s.q.Hold(o.key, between(r, 0, longestHold))
+		s.notify(o, 0)
+	case n < 57:
+		o.echoes = 5
+		s.notify(o, 0)
+	default:
+		s.notify(o, n%4)
+	}
+}
+
+func (s *soak) retractExpiry(o *object) {
+	if at := o.deadlines[onExpiry]; at != 0 && at < s.now()-patience {
+		s.lostDeadlines.Add(1)
+	}
+	o.deadlines[onExpiry], o.retracted = 0, s.now()
+}
+
+func (s *soak) watch() {
+	now, most := s.q.Stats(), &s.most
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	most.Dirty = max(most.Dirty, now.Dirty)
+	most.OnHold, most.Debounced = max(most.OnHold, now.OnHold), max(most.Debounced, now.Debounced)
+	most.Throttled, most.BackingOff = max(most.Throttled, now.Throttled), max(most.BackingOff, now.BackingOff)
+}
+
+// account holds a run against what is owed. Time stands still from the hand-out
+// until here, but a producer may have come between the two.
+func (s *soak) account(o *object, reason queue.Reason) {
+	now := s.now()
+	switch {
+	case o.event == 0:
+	case reason.Has("change") && now-o.event <= patience:
+		o.event = 0
+	case o.event < now:
+		s.lostEvents.Add(1)
+		o.event = 0
+	}
+	if o.failed != 0 && now-o.failed > longestRetry && !reason.Has("retry") {
+		s.lostDeadlines.Add(1)
+	}
+	for i, at := range o.deadlines {
+		name := deadlineNames[i]
+		if at == 0 || at > now {
+			if reason.Has(name) && !o.carried.Has(name) && (i != onExpiry || o.retracted != now) {
+				s.earlyDeadlines.Add(1)
+			}
+			continue
+		}
+		if s.deadlines.Add(1); !reason.Has(name) || now-at > patience {
+			s.lostDeadlines.Add(1)
+		}
+		if o.deadlines[i] = 0; i == onResync {
+			o.deadlines[i] = model.NextTick(at, resyncPeriod, now)
+		}
+	}
+	o.failed, o.carried = 0, queue.Reason{}
+}
+
+func (s *soak) reconcile(_ context.Context, w queue.Work[int]) error {
+	run := s.runs.Add(1)
+	if w.Hot {
+		s.hotRuns.Add(1)
+	}
+	r := rand.New(rand.NewPCG(uint64(run), uint64(w.Key)))
+	o := &s.objects[(w.Key-1)%len(s.objects)]
+	if !s.begin(o, w, r) {
+		s.q.Remove(w.Key)
+		return nil
+	}
+	if s.busy.Add(1) == soakWorkers {
+		s.saturated.Store(true)
+	}
+	time.Sleep(between(r, 0, soakWorkers/2*s.gap))
+	s.busy.Add(-1)
+	o.Lock()
+	defer o.Unlock()
+	if o.running = false; r.IntN(20) > 0 {
+		return nil
+	}
+	s.failures.Add(1)
+	o.failed, o.carried = s.now(), w.Reason
+	s.notify(o, 0) // the error, written to the status
+	return errFailed
+}
+
+// begin reports false if the key's object is gone.
+func (s *soak) begin(o *object, w queue.Work[int], r *rand.Rand) bool {
+	o.Lock()
+	defer o.Unlock()
+	if o.key != w.Key {
+		return false
+	}
+	if o.running {
+		s.doubleHandOuts.Add(1)
+	}
+	s.account(o, w.Reason)
+	if o.deleted {
+		s.deletions.Add(1)
+		o.key, o.deleted, o.event, o.deadlines = o.key+len(s.objects), false, 0, [len(deadlineNames)]time.Duration{}
+		s.notify(o, 0)
+		return false
+	}
+	o.running = true
+	if s.resync.Every(o.key, resyncPeriod); o.deadlines[onResync] == 0 {
+		o.deadlines[onResync] = s.now() + resyncPeriod // and so it will count as lost, unless it is found here
+		for _, t := range s.q.Explain(o.key).Timers {
+			if t.Trigger == "resync" {
+				o.deadlines[onResync] = min(o.deadlines[onResync], t.When.Sub(s.start)+1)
+			}
+		}
+	}
+	if d, at := between(r, time.Second, day), &o.deadlines[onAfter]; r.IntN(10) == 0 {
+		if s.q.AddAfter(o.key, d); *at == 0 || o.key%2 == 0 || s.now()+d < *at {
+			*at = s.now() + d
+		}
+	}
+	if o.echoes > 0 {
+		o.echoes--
+		s.notify(o, 0)
+	}
+	return true
+}
+
+// countOverdue counts what no run has come for.
+func (s *soak) countOverdue() {
+	overdue := func(at time.Duration) bool { return at != 0 && at < s.now()-patience }
+	for i := range s.objects {
+		o := &s.objects[i]
+		if overdue(o.event) {
+			s.lostEvents.Add(1)
+		}
+		if overdue(o.failed) || slices.ContainsFunc(o.deadlines[:], overdue) {
+			s.lostDeadlines.Add(1)
+		}
+	}
+}
+
+// live runs the week, and returns the bytes in use at the end of each day.
+func (s *soak) live(t *testing.T) (heap []int64) {
+	stop := s.q.Measure(func(m queue.Sample[int]) { s.measured += handOuts(m.Transition) })
+	defer stop()
+	var wg sync.WaitGroup
+	wg.Go(func() { s.q.Run(t.Context(), soakWorkers, s.reconcile) })
+	for id := range soakProducers {
+		wg.Go(func() { s.produce(id) })
+	}
+	for d := range soakDays {
+		time.Sleep(day)
+		keys := 0
+		for range s.q.All() {
+			keys++
+		}
+		heap = append(heap, liveBytes())
+		t.Logf("day %d: %d keys, %d runs so far, a heap of %d bytes", d+1, keys, s.runs.Load(), heap[d])
+	}
+	time.Sleep(2 * patience)
+	if err := s.q.Drain(t.Context()); err != nil {
+		t.Error(err)
+	}
+	wg.Wait()
+	s.countOverdue()
+	return heap
+}
+
+func TestSoakLosesNothingInAWeek(t *testing.T) {
+	keys := max(scaled(5000), 2000)
+	if *fullSoak {
+		keys = 1_000_000
+	}
+	objects := make([]object, keys)
+	before := liveBytes()
+	t.Logf("a heap of %d bytes without the queue", before)
+	synctest.Test(t, func(t *testing.T) {
+		s := newSoak(objects)
+		heap := s.live(t)
+		t.Logf("%d runs (%d failed, %d hot), %d events, %d deadlines, %d keys replaced; at most %s",
+			s.runs.Load(), s.failures.Load(), s.hotRuns.Load(), s.events.Load(), s.deadlines.Load(), s.deletions.Load(),
+			formatStats(s.most))
+		faults := []int64{s.lostEvents.Load(), s.lostDeadlines.Load(), s.earlyDeadlines.Load(), s.doubleHandOuts.Load()}
+		t.Logf("%d lost events, %d lost and %d early deadlines, %d double hand-outs", faults[0], faults[1], faults[2], faults[3])
+		if slices.Max(faults) > 0 {
+			t.Error("a promise is broken")
+		}
+		if runs := int(s.runs.Load()); s.observed != runs || s.measured != runs {
+			t.Errorf("Observe heard of %d hand-outs, and Measure of %d", s.observed, s.measured)
+		}
+		if m := s.most; !s.saturated.Load() || min(m.Dirty, m.OnHold, m.Debounced, m.Throttled, m.BackingOff, int(s.hotRuns.Load())) == 0 {
+			t.Error("a worker or a feature was never at work")
+		}
+		// Deadlines take two days to reach their steady number.
+		if settled, most := heap[2]-before, slices.Max(heap[2:])-before; most > settled+settled/10 {
+			t.Errorf("the queue grew from %d bytes to %d", settled, most)
+		}
+	})
+}
