@@ -1,0 +1,57 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/go-logr/logr"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/wakeq/wakeq/ctrlq"
+	"github.com/wakeq/wakeq/queue"
+)
+
+func main() {
+	kind := flag.String("queue", "adapter", "stock, oneline or adapter")
+	metrics := flag.String("metrics", "127.0.0.1:8080", "where to serve /metrics, or 0 for nowhere")
+	flag.Parse()
+	ctrl.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))
+	if err := run(*kind, *metrics); err != nil {
+		fmt.Fprintln(os.Stderr, "operator:", err)
+		os.Exit(1)
+	}
+}
+
+func run(kind, metrics string) error {
+	config, err := ctrl.GetConfig()
+	if err != nil {
+		return err
+	}
+	mgr, err := ctrl.NewManager(config, ctrl.Options{Scheme: newScheme(), Metrics: server.Options{BindAddress: metrics}})
+	if err != nil {
+		return err
+	}
+	switch kind {
+	case "stock":
+		err = setUpStock(mgr, &reconciler{mgr.GetClient(), withResults})
+	case "oneline":
+		err = setUpOneLine(mgr, &reconciler{mgr.GetClient(), withResults})
+	case "adapter":
+		wq := ctrlq.New(queue.Config[reconcile.Request]{
+			BackoffEvents: true,
+			Throttle:      queue.Throttle{Every: 30 * time.Second, Burst: 20},
+		})
+		err = setUpAdapter(mgr, wq, &reconciler{mgr.GetClient(), withTriggers(wq.Queue())})
+	default:
+		err = fmt.Errorf("-queue is %q, and must be stock, oneline or adapter", kind)
+	}
+	if err != nil {
+		return err
+	}
+	return mgr.Start(ctrl.SetupSignalHandler())
+}

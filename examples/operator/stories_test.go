@@ -1,0 +1,235 @@
+//go:build e2e
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.uber.org/goleak"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/wakeq/wakeq/examples/internal/cluster"
+	"github.com/wakeq/wakeq/queue"
+)
+
+// A story tells what happened, and judges nothing: the table in the docs does.
+type story struct {
+	title string
+	play  func(*stage) string
+}
+
+// These are played all at once.
+var timedStories = []story{
+	{"A poll each second writes the status; every third run fails", polling},
+	{"Events keep coming for a deleted App whose cleanup is put off", retained(false)},
+	{"The same, with Hold", retained(true)},
+	{"An old version drains while a resync is pending", draining},
+	{"Each run reorders a list in the status, and so causes the next", runaway},
+	{"Runs come more often than the resync period", mystery},
+	{"RequeueAfter, then an event and an empty Result", interrupted(nil)},
+	{"RequeueAfter, then an event and an error", interrupted(errInjected)},
+	{"RequeueAfter, then an event and a terminal error", interrupted(reconcile.TerminalError(errInjected))},
+	{"RequeueAfter from a run that writes its own object", ownWrite},
+	{"RequeueAfter, then an event and a later RequeueAfter", postponed},
+}
+
+// These are played one at a time, in a namespace that has backlog Apps.
+var backlogStories = []story{
+	{"A new App arrives during an initial list of 2,000", overtaking},
+	{"The manager stops with that list pending", stopping},
+}
+
+const (
+	backlog = 2000
+	delay   = 6 * time.Second // of a deadline that other things must come before
+	slack   = 3 * time.Second // after which a deadline counts as lost
+)
+
+var (
+	errInjected = errors.New("injected")
+	unthrottled queue.Throttle
+)
+
+func choose(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+func polling(s *stage) string {
+	s.start(unthrottled, func(n int, operator func() (reconcile.Result, error)) (reconcile.Result, error) {
+		if n%3 == 0 {
+			return reconcile.Result{}, errInjected
+		}
+		return operator()
+	})
+	s.create("app", AppSpec{Resync: 1})
+	first := s.awaitRun(1).at
+	for polls := int64(1); polls <= 7; polls++ {
+		if !cluster.Within(time.Second+slack, func() bool { return s.app().Status.Polls >= polls }) {
+			return "polling stops"
+		}
+	}
+	return choose(time.Since(first) >= 6*time.Second, "one poll a period", "too many polls")
+}
+
+func retained(hold bool) func(*stage) string {
+	return func(s *stage) string {
+		s.start(unthrottled, asItIs)
+		s.create("app", AppSpec{Retain: seconds(delay / time.Second), HoldWhileRetained: hold})
+		app, n := s.settle(), len(s.runs("app"))
+		s.check(s.Delete(s.Context(), app))
+		s.awaitRun(n + 1)
+		deleted, due := time.Now(), s.app().DeletionTimestamp.Add(delay)
+		for ; time.Until(due) > 2*time.Second; time.Sleep(300 * time.Millisecond) {
+			s.touch(app)
+		}
+		if !cluster.Within(time.Until(due)+slack, func() bool { return s.app().UID == "" }) || time.Now().Before(due) {
+			return "cleanup not on time"
+		}
+		told := choose(len(s.runsBetween(deleted, due)) > 0, "events run it", "no run until then") + "; cleanup on time"
+		if named := slices.DeleteFunc(s.runs("app"), func(r record) bool { return !r.work.Reason.Has("cleanup") }); len(named) > 0 {
+			told += fmt.Sprintf("; %d run says `cleanup`", len(named))
+		}
+		return told
+	}
+}
+
+func draining(s *stage) string {
+	s.start(unthrottled, asItIs)
+	s.create("app", AppSpec{Resync: 10, Drain: 2})
+	app := s.settle()
+	polled := app.Status.PolledAt.Time
+	s.patch(app, `{"spec": {"version": "v2"}}`)
+	cluster.Await(s.T, "the rollout", func() bool { return s.app().Status.Version == "v2" })
+	removed := cluster.Within(2*time.Second+slack, func() bool { return s.app().Status.Draining == "" })
+	resynced := cluster.Within(time.Until(polled.Add(10*time.Second+slack)), func() bool { return s.app().Status.Polls > 1 })
+	return choose(removed, "removed on time", "removed late") + choose(resynced, "; resync on time", "; resync lost")
+}
+
+func runaway(s *stage) string {
+	throttle := queue.Throttle{Every: 2 * time.Second, Burst: 3}
+	s.start(throttle, asItIs)
+	s.create("app", AppSpec{Unsorted: true})
+	from := s.awaitRun(1).at
+	time.Sleep(9 * time.Second)
+	s.create("other", AppSpec{})
+	if !cluster.Within(slack, func() bool { return len(s.runs("other")) > 0 }) {
+		return "another App waits"
+	}
+	s.awaitRun(len(s.runs("app")) + 1) // the loop goes on, so no event was dropped
+
+	// The creation and retries are not throttled.
+	runs := slices.DeleteFunc(s.runs("app"), func(r record) bool { return r.work.Reason.Has("spec") || r.work.Reason.Has("retry") })
+	allowed := throttle.Burst + int(time.Since(from)/throttle.Every)
+	return choose(len(runs) > allowed, "runs unchecked", "runs at the throttle's rate") +
+		choose(slices.ContainsFunc(runs, func(r record) bool { return r.work.Hot }), "; reported hot", "")
+}
+
+func mystery(s *stage) string {
+	s.start(unthrottled, asItIs)
+	s.create("app", AppSpec{Resync: 4})
+	config := &corev1.ConfigMap{ObjectMeta: s.meta("app")}
+	s.check(s.Create(s.Context(), config))
+	for range 7 {
+		time.Sleep(time.Second)
+		s.touch(config)
+	}
+	var names []string
+	for _, r := range s.runs("app") {
+		names = append(names, r.work.Reason.Names()...)
+	}
+	if !slices.Contains(names, "config") || !slices.Contains(names, "resync") {
+		return "no run says why"
+	}
+	var next []string
+	for _, timer := range s.queue.Explain(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(config)}).Timers {
+		if timer.Trigger != "retry" {
+			next = append(next, fmt.Sprintf("`%s` every %v", timer.Trigger, timer.Period))
+		}
+	}
+	return "runs say `config` or `resync`; Explain shows " + strings.Join(next, ", ")
+}
+
+// requeued reports whether a run came in time for a RequeueAfter of delay from this one.
+func (s *stage) requeued(by record) bool {
+	due := by.at.Add(delay)
+	return cluster.Within(time.Until(due)+slack, func() bool { return len(s.runsBetween(due, due.Add(slack))) > 0 })
+}
+
+func interrupted(err error) func(*stage) string {
+	return func(s *stage) string {
+		s.start(unthrottled, func(n int, _ func() (reconcile.Result, error)) (reconcile.Result, error) {
+			switch n {
+			case 1:
+				return reconcile.Result{RequeueAfter: delay}, nil
+			case 2:
+				return reconcile.Result{}, err
+			}
+			return reconcile.Result{}, nil
+		})
+		s.create("app", AppSpec{})
+		first := s.awaitRun(1)
+		s.touch(s.app())
+		s.awaitRun(2)
+		return choose(s.requeued(first), "kept", "lost")
+	}
+}
+
+func ownWrite(s *stage) string {
+	s.start(unthrottled, asItIs)
+	s.create("app", AppSpec{Resync: seconds(delay / time.Second)})
+	s.awaitRun(2)
+	return choose(s.requeued(s.awaitRun(1)), "kept", "lost")
+}
+
+func postponed(s *stage) string {
+	s.start(unthrottled, func(n int, _ func() (reconcile.Result, error)) (reconcile.Result, error) {
+		if n > 2 {
+			return reconcile.Result{}, nil
+		}
+		return reconcile.Result{RequeueAfter: delay}, nil
+	})
+	s.create("app", AppSpec{})
+	s.awaitRun(1)
+	time.Sleep(2 * time.Second)
+	s.touch(s.app())
+	return choose(s.requeued(s.awaitRun(2)) && len(s.runs("app")) == 3, "replaced", "not replaced")
+}
+
+// startBacklog starts on the initial list, with runs so slow that it would take 20s.
+func (s *stage) startBacklog() {
+	s.start(unthrottled, func(int, func() (reconcile.Result, error)) (reconcile.Result, error) {
+		time.Sleep(10 * time.Millisecond)
+		return reconcile.Result{RequeueAfter: time.Hour}, nil
+	})
+	cluster.Await(s.T, "the first run", func() bool { return len(s.runs("")) > 0 })
+}
+
+func overtaking(s *stage) string {
+	s.startBacklog()
+	s.create("app", AppSpec{})
+	s.awaitRun(1)
+	s.check(s.Delete(s.Context(), s.app()))
+	ahead := slices.IndexFunc(s.runs(""), func(r record) bool { return r.name == "app" })
+	return choose(ahead < backlog/4, "overtakes", "waits its turn")
+}
+
+func stopping(s *stage) string {
+	before := goleak.IgnoreCurrent()
+	s.startBacklog()
+	s.stop()
+	told := choose(len(s.runs("")) < backlog/4, "stops at once", "works the list off")
+	var leak error
+	if !cluster.Within(slack, func() bool { leak = goleak.Find(before); return leak == nil }) {
+		s.Log(leak)
+	}
+	return told + choose(leak == nil, "; no goroutine left", "; goroutines left")
+}
