@@ -1,0 +1,17 @@
+// Sharded is a controller whose keys are shared out among several processes, by one
+// Kubernetes Lease for each shard, through client-go's leaderelection.
+//
+// It marks each ConfigMap of one namespace as expired when the time in its annotation
+// example.com/expires-at comes. Deadlines live in memory and die with their process.
+// The objects say when they are, though, so whoever takes the shard sets them again,
+// and serves at once those that passed in between.
+//
+//	go run . -namespace demo -replica 0 -replicas 2
+//	go run . -namespace demo -replica 1 -replicas 2
+//
+// A replica goes for its own share of the Leases at once, and for the others one Lease
+// duration later. It keeps what it has won until it stops, so a replica that comes
+// back is a standby. All replicas must be given the same number of shards.
+//
+// It imports client-go and queue.
+package main

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/informers"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+)
+
+// A replica is one process. It watches every object, and runs the shards that it leads.
+type replica struct {
+	client          kubernetes.Interface
+	configMaps      coreinformers.ConfigMapInformer
+	namespace       string
+	identity        string
+	index, replicas int
+	shards          int
+	lease           time.Duration
+}
+
+func shardOf(name string, shards int) int {
+	return int(uint64(crc32.ChecksumIEEE([]byte(name))) % uint64(shards))
+}
+
+func leaseName(shard int) string { return fmt.Sprint("expiry-shard-", shard) }
+
+func (r *replica) run(ctx context.Context) {
+	factory := informers.NewSharedInformerFactoryWithOptions(r.client, 0, informers.WithNamespace(r.namespace))
+	r.configMaps = factory.Core().V1().ConfigMaps()
+	r.configMaps.Informer()
+	factory.Start(ctx.Done())
+	defer factory.Shutdown()
+	factory.WaitForCacheSync(ctx.Done())
+
+	var wg sync.WaitGroup
+	for shard := range r.shards {
+		wg.Go(func() { r.campaign(ctx, shard) })
+	}
+	wg.Wait()
+}
+
+// campaign leads the shard whenever it can, until ctx ends.
+func (r *replica) campaign(ctx context.Context, shard int) {
+	if shard%r.replicas != r.index {
+		select {
+		case <-ctx.Done():
+		case <-time.After(r.lease):
+		}
+	}
+	for ctx.Err() == nil {
+		leaderelection.RunOrDie(ctx, leaderelection.LeaderElectionConfig{
+			Lock: &resourcelock.LeaseLock{
+				LeaseMeta:  metav1.ObjectMeta{Namespace: r.namespace, Name: leaseName(shard)},
+				Client:     r.client.CoordinationV1(),
+				LockConfig: resourcelock.ResourceLockConfig{Identity: r.identity},
+			},
+			LeaseDuration: r.lease,
+			RenewDeadline: r.lease * 2 / 3,
+			RetryPeriod:   r.lease / 8,
+			Callbacks: leaderelection.LeaderCallbacks{
+				OnStartedLeading: func(ctx context.Context) { r.lead(ctx, shard) },
+				OnStoppedLeading: func() {},
+			},
+		})
+	}
+}
