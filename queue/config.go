@@ -75,11 +75,14 @@ const (
 	Replace
 )
 
-func (p Policy) replaces() bool {
-	if p > Replace {
-		panic(fmt.Sprintf("wakeq: Policy %d is neither Earliest nor Replace", p))
+func (p Policy) kind() callKind {
+	switch p {
+	case Earliest:
+		return deadlineEarliest
+	case Replace:
+		return deadlineReplace
 	}
-	return p == Replace
+	panic(fmt.Sprintf("wakeq: Policy %d is neither Earliest nor Replace", p))
 }
 
 // machine validates c and returns the part that the state machine needs.

@@ -154,7 +154,11 @@ func TestAPanicSwallowsNoWakeUp(t *testing.T) {
 			q, f := newFaulty()
 			survivor := startWorker(q)
 			synctest.Wait()
-			go wantPanic(t, "boom", func() { q.Get() })
+			panicked := make(chan any, 1)
+			go func() {
+				defer func() { panicked <- recover() }()
+				q.Get()
+			}()
 			synctest.Wait()
 			var once sync.Once
 			fault := func(name string) {
@@ -169,6 +173,7 @@ func TestAPanicSwallowsNoWakeUp(t *testing.T) {
 			synctest.Wait()
 			f.fault = fault
 			f.fake.Step(time.Second)
+			want(t, "the panic", <-panicked, any("boom"))
 			want(t, "the other worker", <-survivor.result, "a")
 		})
 	}

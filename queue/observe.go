@@ -27,7 +27,7 @@ type Sample[K comparable] struct {
 	Hot    bool          // as in Work
 	Waited time.Duration // since the key became due
 	Fired  bool          // the run serves a deadline
-	Late   time.Duration // since the first such deadline
+	Late   time.Duration // since the deadline of the first firing since the key last had none
 
 	// Of the end of a run:
 	Ran time.Duration
@@ -44,7 +44,7 @@ func (q *Queue[K]) Measure(fn func(Sample[K])) (stop func()) {
 		panic("wakeq: Measure's fn is nil")
 	}
 	m := &meter[K]{fn: fn, signal: make(chan struct{}, 1)}
-	q.mu.Lock()
+	q.lock()
 	defer q.unlock()
 	q.m.Measure(q.clock.read(), true)
 	q.meters = append(q.meters, m)
@@ -52,7 +52,7 @@ func (q *Queue[K]) Measure(fn func(Sample[K])) (stop func()) {
 	go q.keepTime(m)
 
 	return func() {
-		q.mu.Lock()
+		q.lock()
 		defer q.unlock()
 		if i := slices.Index(q.meters, m); i >= 0 {
 			q.meters = slices.Delete(q.meters, i, i+1)
@@ -88,7 +88,7 @@ func (q *Queue[K]) rouseMeter(m *meter[K]) {
 // keepTime rings the alarms as their times come.
 func (q *Queue[K]) keepTime(m *meter[K]) {
 	step := func() (sleep, done bool) {
-		q.mu.Lock()
+		q.lock()
 		defer q.unlock()
 		if m.stopped || q.m.Closed() {
 			return false, true
@@ -117,23 +117,23 @@ func (q *Queue[K]) tell() {
 	}
 }
 
-func (q *Queue[K]) report(c machine.Change[K]) {
-	t := Transition[K]{c.Key, State(c.From), State(c.To), c.Priority, q.clock.time(c.At)}
-	handOut := t.From == Ready && t.To == Running
+func (q *Queue[K]) report(c *machine.Change[K]) {
+	var s Sample[K]
+	s.Key, s.From, s.To, s.Priority, s.At = c.Key, State(c.From), State(c.To), c.Priority, q.clock.time(c.At)
+	s.FromPriority, s.Reason, s.Hot = c.Was, q.names.reason(c.Reason), c.Hot
+	s.Waited, s.Fired, s.Late, s.Ran = c.Waited, c.Fired, c.Late, c.Ran
+
 	// A hand-out that Observe stops has not happened. Any other Transition has, so
 	// the meters hear of it even if Observe then panics.
+	handOut := s.From == Ready && s.To == Running
 	if handOut && q.cfg.Observe != nil {
-		q.cfg.Observe(t)
+		q.cfg.Observe(s.Transition)
 	}
 	for _, m := range q.meters {
-		m.fn(Sample[K]{
-			Transition: t, FromPriority: c.Was, Reason: q.names.reason(c.Reason),
-			Hot:    c.Hot,
-			Waited: c.Waited, Fired: c.Fired, Late: c.Late, Ran: c.Ran,
-		})
+		m.fn(s)
 	}
 	if !handOut && q.cfg.Observe != nil {
-		q.cfg.Observe(t)
+		q.cfg.Observe(s.Transition)
 	}
 }
 

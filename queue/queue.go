@@ -27,7 +27,10 @@ type Queue[K comparable] struct {
 	hooks    hook.Hooks
 	meters   []*meter[K]
 	drainers []*drainer
+	burst    burst[K]
 }
+
+var _ *Queue[int] // lets importers inline: see package machine
 
 // New returns an empty queue. It panics if cfg is invalid, naming the field.
 func New[K comparable](cfg Config[K]) *Queue[K] {
@@ -47,18 +50,28 @@ func (q *Queue[K]) now() machine.Time {
 	return 0
 }
 
+// lock starts every call but submit.
+func (q *Queue[K]) lock() {
+	q.mu.Lock()
+	if q.burst.len > 0 {
+		q.flush()
+	}
+}
+
 // unlock ends every call. With the call's work done and the machine whole, it
 // runs the callbacks that the work calls for, and wakes whoever it concerns.
 func (q *Queue[K]) unlock() {
-	unfinished := q.m.Untold()
-	unfinished = unfinished || q.m.Unsorted()
-	if unfinished {
-		defer q.release()
-		q.m.Sort()
-		q.tell()
-		return
+	if q.asleep > 0 || q.m.Untold() || q.m.Unsorted() || invariants.Enabled {
+		q.conclude()
+	} else {
+		q.mu.Unlock()
 	}
-	q.release()
+}
+
+func (q *Queue[K]) conclude() {
+	defer q.release()
+	q.m.Sort()
+	q.tell()
 }
 
 func (q *Queue[K]) release() {
@@ -72,24 +85,19 @@ func (q *Queue[K]) release() {
 }
 
 // Add records an event for key, on the trigger "add".
-func (q *Queue[K]) Add(key K) {
-	q.mu.Lock()
-	defer q.unlock()
-	q.m.Add(q.now(), key, machine.Cause{Trigger: machine.OnAdd})
-}
+func (q *Queue[K]) Add(key K) { q.submit(key, call{trigger: machine.OnAdd}, false) }
 
 // AddAfter gives key's timer "after" a deadline, under [Config.Policy]. With
 // d <= 0 it is Add, and leaves the timer alone.
 func (q *Queue[K]) AddAfter(key K, d time.Duration) {
-	replace := d > 0 && q.cfg.Policy != nil && q.cfg.Policy(key).replaces()
-	q.mu.Lock()
-	defer q.unlock()
-	q.countRetry()
+	c := call{trigger: machine.OnAdd}
 	if d > 0 {
-		q.m.After(q.clock.read(), key, machine.Cause{Trigger: machine.OnAfter}, d, replace)
-	} else {
-		q.m.Add(q.now(), key, machine.Cause{Trigger: machine.OnAdd})
+		c = call{kind: deadlineEarliest, trigger: machine.OnAfter, delay: d}
+		if q.cfg.Policy != nil {
+			c.kind = q.cfg.Policy(key).kind()
+		}
 	}
+	q.submit(key, c, true)
 }
 
 // AddRateLimited counts a failure of key, even after shutdown, and gives its timer
@@ -100,11 +108,7 @@ func (q *Queue[K]) AddRateLimited(key K) {
 	if key != key { //nolint:gocritic,staticcheck // NaN
 		return
 	}
-	d := q.cfg.Limiter.When(key)
-	q.mu.Lock()
-	defer q.unlock()
-	q.countRetry()
-	q.m.Retry(q.clock.read(), key, d)
+	q.submit(key, call{kind: retry, delay: q.cfg.Limiter.When(key)}, true)
 }
 
 // Forget clears key's failure count. It cancels nothing.
@@ -117,7 +121,7 @@ func (q *Queue[K]) NumRequeues(key K) int { return q.cfg.Limiter.NumRequeues(key
 // Hold; d <= 0 lets them through. It takes back a key that only events have made
 // due. Timers run the key all the same, and such a run serves its events too.
 func (q *Queue[K]) Hold(key K, d time.Duration) {
-	q.mu.Lock()
+	q.lock()
 	defer q.unlock()
 	q.m.Hold(q.clock.read(), key, d)
 }
@@ -130,7 +134,7 @@ func (q *Queue[K]) Hold(key K, d time.Duration) {
 // It leaves no tombstone. Let the delete handler call Add, and the reconciler call
 // Remove when it finds no object.
 func (q *Queue[K]) Remove(key K) {
-	q.mu.Lock()
+	q.lock()
 	defer q.unlock()
 	now := q.now()
 	q.cfg.Limiter.Forget(key)
@@ -148,7 +152,7 @@ func (q *Queue[K]) Len() (n int) {
 func (q *Queue[K]) caughtUp(fn func()) {
 	until := machine.Never
 	batch := func() (done bool) {
-		q.mu.Lock()
+		q.lock()
 		defer q.unlock()
 		now := q.now()
 		until = min(until, now)

@@ -29,7 +29,7 @@ func (q *Queue[K]) Drain(ctx context.Context) error {
 		return nil
 	case <-ctx.Done():
 	}
-	q.mu.Lock()
+	q.lock()
 	defer q.unlock()
 	if !slices.Contains(q.drainers, d) {
 		return nil
@@ -40,7 +40,7 @@ func (q *Queue[K]) Drain(ctx context.Context) error {
 
 // ShuttingDown reports whether the queue has shut down.
 func (q *Queue[K]) ShuttingDown() bool {
-	q.mu.Lock()
+	q.lock()
 	defer q.mu.Unlock()
 	return q.m.Closed()
 }
@@ -48,7 +48,7 @@ func (q *Queue[K]) ShuttingDown() bool {
 // shutDown closes the machine and calls fn in one step, and then works off all alarms.
 func (q *Queue[K]) shutDown(fn func()) {
 	func() {
-		q.mu.Lock()
+		q.lock()
 		defer q.unlock()
 		if !q.m.Closed() {
 			q.m.Close(q.now())

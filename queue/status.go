@@ -72,9 +72,12 @@ func (q *Queue[K]) Stats() (s Stats) {
 	return s
 }
 
+// Now returns the time on the queue's Clock, which the times in a Status are on.
+func (q *Queue[K]) Now() time.Time { return q.clock.wall() }
+
 // Explain returns key's Status.
 func (q *Queue[K]) Explain(key K) Status {
-	q.mu.Lock()
+	q.lock()
 	defer q.unlock()
 	now, origin := q.clock.readOrigin()
 	var buf [4]machine.Timer
@@ -116,7 +119,7 @@ type keyStatus[K comparable] struct {
 // given back when it ends.
 func (q *Queue[K]) All() iter.Seq2[K, Status] {
 	return func(yield func(K, Status) bool) {
-		q.mu.Lock()
+		q.lock()
 		q.m.Pin()
 		end := q.m.Slots()
 		q.mu.Unlock()
@@ -135,7 +138,7 @@ func (q *Queue[K]) All() iter.Seq2[K, Status] {
 }
 
 func (q *Queue[K]) visit(from int32, batch []keyStatus[K]) []keyStatus[K] {
-	q.mu.Lock()
+	q.lock()
 	defer q.unlock()
 	now, origin := q.clock.readOrigin()
 	q.m.Expire(now)
@@ -149,9 +152,9 @@ func (q *Queue[K]) visit(from int32, batch []keyStatus[K]) []keyStatus[K] {
 }
 
 func (q *Queue[K]) unpin() {
-	q.mu.Lock()
+	q.lock()
 	defer q.mu.Unlock()
-	for q.m.Unpin(); q.m.Compact(); q.mu.Lock() {
+	for q.m.Unpin(); q.m.Compact(); q.lock() {
 		q.mu.Unlock()
 	}
 }

@@ -24,7 +24,7 @@ func (q *Queue[K]) Trigger(name string) Trigger[K] {
 	if name == "" {
 		panic("wakeq: a trigger's name is empty: names are meant to be constants")
 	}
-	q.mu.Lock()
+	q.lock()
 	defer q.mu.Unlock()
 	i := slices.IndexFunc(q.names[:], func(n string) bool { return n == name || n == "" })
 	if i < 0 {
@@ -45,10 +45,10 @@ func (t Trigger[K]) WithPriority(p int) Trigger[K] {
 }
 
 // Add records an event for key.
-func (t Trigger[K]) Add(key K) {
-	t.q.mu.Lock()
-	defer t.q.unlock()
-	t.q.m.Add(t.q.now(), key, t.cause)
+func (t Trigger[K]) Add(key K) { t.q.submit(key, t.call(event, 0), false) }
+
+func (t Trigger[K]) call(kind callKind, d time.Duration) call {
+	return call{kind, t.cause.Trigger, t.cause.Priority, d}
 }
 
 // After gives the trigger's timer for key the deadline d from now. With d <= 0 the
@@ -57,20 +57,17 @@ func (t Trigger[K]) Add(key K) {
 //
 // Time saturates 292 years after the queue was made, and such a deadline never fires.
 func (t Trigger[K]) After(key K, d time.Duration, p Policy) {
-	replace := p.replaces()
-	t.q.mu.Lock()
-	defer t.q.unlock()
-	t.q.m.After(t.q.clock.read(), key, t.cause, d, replace)
+	t.q.submit(key, t.call(p.kind(), d), false)
 }
 
 // At is After with the time from now until when. Setting the wall clock afterwards
 // does not move the deadline.
 func (t Trigger[K]) At(key K, when time.Time, p Policy) {
-	replace := p.replaces()
-	t.q.mu.Lock()
+	kind := p.kind()
+	t.q.lock()
 	defer t.q.unlock()
 	now := t.q.clock.wall()
-	t.q.m.After(t.q.clock.convert(now), key, t.cause, when.Sub(now), replace)
+	t.q.apply(t.q.clock.convert(now), key, t.call(kind, when.Sub(now)))
 }
 
 // Every makes the trigger's timer for key tick on a fixed grid; missed ticks merge
@@ -86,7 +83,7 @@ func (t Trigger[K]) Every(key K, period time.Duration) {
 	if j := t.q.cfg.Jitter; j > 0 {
 		first = max(period-time.Duration(rand.Float64()*j*float64(period)), 1)
 	}
-	t.q.mu.Lock()
+	t.q.lock()
 	defer t.q.unlock()
 	t.q.m.Every(t.q.clock.read(), key, t.cause, period, first)
 }
@@ -95,7 +92,7 @@ func (t Trigger[K]) Every(key K, period time.Duration) {
 // from the Reason that a failed run left behind. It reports whether there was any of
 // these. It never touches an event.
 func (t Trigger[K]) Cancel(key K) bool {
-	t.q.mu.Lock()
+	t.q.lock()
 	defer t.q.unlock()
 	return t.q.m.Cancel(t.q.now(), key, t.cause.Trigger)
 }

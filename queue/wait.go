@@ -108,7 +108,7 @@ func (q *Queue[K]) sleep(now machine.Time, cancel <-chan struct{}) {
 		}
 	}
 
-	q.mu.Lock()
+	q.lock()
 	q.asleep--
 	if rang && q.alarm.c == ring {
 		q.alarm.c = nil

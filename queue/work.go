@@ -24,32 +24,25 @@ type Work[K comparable] struct {
 // Get blocks until it can hand out a key, which the caller must pass to Done or
 // Finish. It reports shutdown once the queue has shut down and no key is Ready.
 func (q *Queue[K]) Get() (key K, shutdown bool) {
-	w, err := q.next(context.Background())
+	var w machine.Work[K]
+	err := q.next(context.Background(), &w)
 	return w.Key, err != nil
 }
 
 // Next is Get with a context and a Reason. The error is ctx.Err() or [ErrShutDown].
 // If ctx has ended, it takes no key.
 func (q *Queue[K]) Next(ctx context.Context) (Work[K], error) {
-	w, err := q.next(ctx)
-	return q.work(w), err
+	var w machine.Work[K]
+	err := q.next(ctx, &w)
+	return Work[K]{Key: w.Key, Reason: q.names.reason(w.Reason), Priority: w.Priority, Hot: w.Hot}, err
 }
 
-func (q *Queue[K]) work(w machine.Work[K]) Work[K] {
-	return Work[K]{
-		Key:      w.Key,
-		Reason:   q.names.reason(w.Reason),
-		Priority: w.Priority,
-		Hot:      w.Hot,
-	}
-}
-
-func (q *Queue[K]) next(ctx context.Context) (none machine.Work[K], err error) {
-	q.mu.Lock()
+func (q *Queue[K]) next(ctx context.Context, w *machine.Work[K]) error {
+	q.lock()
 	defer q.unlock()
 	for {
 		if err := ctx.Err(); err != nil {
-			return none, err
+			return err
 		}
 		now := q.now()
 		slot, ok := q.m.Choose(now)
@@ -63,14 +56,17 @@ func (q *Queue[K]) next(ctx context.Context) (none machine.Work[K], err error) {
 		case ok:
 			// Observers hear of it first, so that if one panics the key is still Ready.
 			if q.cfg.Observe != nil || len(q.meters) > 0 {
-				q.report(q.m.Preview(slot))
+				var c machine.Change[K]
+				q.m.Preview(slot, &c)
+				q.report(&c)
 			}
-			return q.m.Take(slot), nil
+			q.m.Take(slot, w)
+			return nil
 		case q.m.Behind(now):
 			q.release()
-			q.mu.Lock()
+			q.lock()
 		case q.m.Closed() && q.m.Count(machine.Ready) == 0:
-			return none, ErrShutDown
+			return ErrShutDown
 		default:
 			q.sleep(now, ctx.Done())
 		}
@@ -80,7 +76,7 @@ func (q *Queue[K]) next(ctx context.Context) (none machine.Work[K], err error) {
 // Done ends key's run. If the key is Dirty it joins the back of the queue. Done
 // does nothing to a key that is not running.
 func (q *Queue[K]) Done(key K) {
-	q.mu.Lock()
+	q.lock()
 	defer q.unlock()
 	if run, ok := q.m.FindRun(q.now(), key); ok {
 		q.m.Done(run)
@@ -104,7 +100,7 @@ func (q *Queue[K]) Finish(key K, err error) { q.finish(key, err, nil) }
 func (q *Queue[K]) FinishWithPriority(key K, err error, priority int) { q.finish(key, err, &priority) }
 
 func (q *Queue[K]) finish(key K, err error, priority *int) {
-	q.mu.Lock()
+	q.lock()
 	defer q.unlock()
 	if err == nil {
 		if run, ok := q.m.FindRun(q.now(), key); ok {

@@ -52,6 +52,8 @@ type backoff[K comparable] struct {
 	inUse    atomic.Bool // whether any key has failures: most calls of Forget find none
 }
 
+var _ *backoff[int] // lets importers inline: see package machine
+
 func newBackoff[K comparable](delay func(int) time.Duration) *backoff[K] {
 	return &backoff[K]{delay: delay, failures: table.New[K, int]()}
 }

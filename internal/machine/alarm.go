@@ -135,7 +135,7 @@ func (m *Machine[K]) strip(e *entry) {
 	m.disarm(e, ^Set(0))
 	if s := m.side(e.record); s != nil {
 		if s.hold.set() {
-			e.events, s.hotEvent = 0, false
+			e.events = 0
 		}
 		m.openGates(s)
 	}

@@ -72,7 +72,7 @@ func (m *Machine[K]) admit(e *entry) bool {
 	if e.events != 0 {
 		gate, _ = m.lastGate(e)
 	} else if s != nil {
-		s.quiet = alarm{}
+		s.quiet, s.hotEvent = alarm{}, false
 	}
 	if s != nil || gate != NoGate {
 		s = m.spill(e)

@@ -10,33 +10,30 @@ type links struct {
 const mainList = -1
 
 func (m *Machine[K]) links(link int32) *links {
-	if link >= 0 {
+	switch {
+	case link >= 0:
 		return &m.keys.At(link).Val.links
+	case link == mainList:
+		return &m.ready
 	}
-	if link != mainList {
-		return &m.order.lane(link).keys
-	}
-	return &m.ready
+	return &m.order.lane(link).keys
 }
 
-// enqueue puts a key that has become Ready, or has been raised, at the back.
-func (m *Machine[K]) enqueue(e *entry, priority int) {
-	if priority != 0 && m.order == nil {
-		m.startOrder()
-	}
-	m.link(e, mainList, &m.ready)
-}
-
+// link puts a key at the back of a list.
 func (m *Machine[K]) link(e *entry, list int32, head *links) {
-	e.links = links{prev: head.prev, next: list}
-	m.links(head.prev).next = e.slot
-	head.prev = e.slot
+	last := head
+	if head.prev != list {
+		last = &m.keys.At(head.prev).Val.links
+	}
+	e.prev, e.next = head.prev, list
+	last.next, head.prev = e.slot, e.slot
 }
 
 func (m *Machine[K]) unlink(r *record) {
-	m.links(r.prev).next = r.next
-	m.links(r.next).prev = r.prev
-	if r.prev == r.next && r.prev != mainList {
-		m.dropLane(r.prev)
+	prev, next := r.prev, r.next
+	m.links(prev).next = next
+	m.links(next).prev = prev
+	if prev == next && prev != mainList {
+		m.dropLane(prev)
 	}
 }

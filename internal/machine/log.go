@@ -50,8 +50,10 @@ func (m *Machine[K]) Measure(now Time, on bool) {
 
 // note logs the change that settle has just made.
 func (m *Machine[K]) note(e *entry, from State, was, priority int) {
-	c := Change[K]{From: from, To: e.state, Was: was, At: m.now}
-	c.Key, c.Priority = m.keys.At(e.slot).Key, priority
+	m.changes = append(m.changes, Change[K]{})
+	c := &m.changes[len(m.changes)-1]
+	c.Key, c.From, c.To, c.At = m.keys.At(e.slot).Key, from, e.state, m.now
+	c.Was, c.Priority = was, priority
 	if m.measuring {
 		if e.state.due() && !from.due() {
 			m.stamps.Reserve(e.slot).due = m.now - m.measuredAt
@@ -60,13 +62,12 @@ func (m *Machine[K]) note(e *entry, from State, was, priority int) {
 			c.Ran = m.now.Since(m.ended)
 		}
 	}
-	m.changes = append(m.changes, c)
 }
 
-// Preview returns the Change that Take would make.
-func (m *Machine[K]) Preview(slot int32) Change[K] {
-	c := Change[K]{Work: m.work(slot), From: Ready, To: Running, At: m.now}
-	c.Was = c.Priority
+// Preview describes in the zero Change c what Take would do.
+func (m *Machine[K]) Preview(slot int32, c *Change[K]) {
+	m.describe(m.keys.At(slot), &c.Work)
+	c.From, c.To, c.Was, c.At = Ready, Running, c.Priority, m.now
 	if m.measuring {
 		s := m.stamps.Reserve(slot)
 		c.Waited = m.now.Since(m.measuredAt + s.due)
@@ -74,16 +75,15 @@ func (m *Machine[K]) Preview(slot int32) Change[K] {
 			c.Late = m.now.Since(m.measuredAt + s.deadline)
 		}
 	}
-	return c
 }
 
 // Untold reports whether NextChange has any to return.
 func (m *Machine[K]) Untold() bool { return len(m.changes) > 0 }
 
-// NextChange takes the oldest Change from the log, which must have one.
-func (m *Machine[K]) NextChange() Change[K] {
-	c := m.changes[m.told]
-	m.changes[m.told] = Change[K]{}
+// NextChange takes the oldest Change from the log, which must have one. It is
+// valid until the machine next changes.
+func (m *Machine[K]) NextChange() *Change[K] {
+	c := &m.changes[m.told]
 	if m.told++; m.told == len(m.changes) {
 		m.changes, m.told = m.changes[:0], 0
 	}

@@ -122,11 +122,11 @@ func (m *Machine[K]) priority(r *record, of int) int {
 }
 
 func (m *Machine[K]) setPriority(e *entry, of, p int) {
-	if e.timer != inSide && narrow(p) {
-		e.priority[of] = int16(p)
-	} else {
+	if e.timer == inSide || p != int(int16(p)) {
 		m.spill(e).priority[of] = p
+		return
 	}
+	e.priority[of] = int16(p)
 }
 
 func (t timer) fitsInline() bool {

@@ -1,8 +1,11 @@
 package machine
 
 import (
+	"math"
 	"slices"
 	"time"
+
+	"github.com/wakeq/wakeq/internal/table"
 )
 
 // A run is the facts of a key that last from its hand-out to its Done.
@@ -48,22 +51,25 @@ func (m *Machine[K]) Choose(now Time) (slot int32, ok bool) {
 	return 0, false
 }
 
-// work fills in what Take would return.
-func (m *Machine[K]) work(slot int32) Work[K] {
-	c := m.keys.At(slot)
-	w := Work[K]{Key: c.Key, Reason: c.Val.events | c.Val.fired, Priority: m.priority(&c.Val, ofKey)}
-	if s := m.side(&c.Val); s != nil {
-		w.Reason |= s.carried
-		w.Hot = s.hotEvent
+// describe fills in the Work of a Ready key.
+func (m *Machine[K]) describe(c *table.Cell[K, record], w *Work[K]) {
+	r := &c.Val
+	w.Key, w.Reason, w.Priority = c.Key, r.events|r.fired, int(r.priority[ofKey])
+	if s := m.side(r); s != nil {
+		w.Reason, w.Priority, w.Hot = w.Reason|s.carried, s.priority[ofKey], s.hotEvent
 	}
-	return w
 }
 
-// Take hands out the chosen key. It logs no Change: Preview has told of it.
+// Take hands out the chosen key, and describes it in the zero Work w. It logs no Change: Preview has told of it.
 //
 // With a throttle it depends on the time that Choose was given.
-func (m *Machine[K]) Take(slot int32) Work[K] {
-	w, e := m.work(slot), m.entry(slot)
+func (m *Machine[K]) Take(slot int32, w *Work[K]) {
+	c := m.keys.At(slot)
+	e := entry{&c.Val, slot, math.MinInt}
+	m.describe(c, w)
+	if m.takes++; m.takes%WarmBatch == 0 && m.large() {
+		m.warmList(e.next)
+	}
 	if m.order != nil {
 		m.order.served()
 	}
@@ -75,13 +81,13 @@ func (m *Machine[K]) Take(slot int32) Work[K] {
 	m.counts[Running]++
 	e.state, e.events, e.fired = Running, 0, 0
 	e.links = links{prev: isRunning, next: int32(len(m.runs))}
-	m.runs = append(m.runs, run{slot: slot, reason: w.Reason, priority: w.Priority, start: m.now})
+	m.runs = append(m.runs, run{})
+	r := &m.runs[e.next]
+	r.slot, r.reason, r.priority, r.start = slot, w.Reason, w.Priority, m.now
 	if s := m.side(e.record); s != nil {
 		s.carried = 0
-		s.hotEvent = false
 		m.settle(&e)
 	}
-	return w
 }
 
 // Retry asks for a run after d, on the retry timer, with the priority of the

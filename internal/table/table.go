@@ -19,8 +19,8 @@ const MaxLen = 1<<(28-10*invariants.Tiny) - 1
 // A Cell is a key and its value.
 type Cell[K comparable, V any] struct {
 	Key  K
-	Val  V
 	hash uint32
+	Val  V
 }
 
 // A Table maps keys to cells. A cell stays in its slot, and a pointer to it
@@ -32,6 +32,8 @@ type Table[K comparable, V any] struct {
 	len   int32
 	top   int32  // the slots from here up are unused
 	holes bitset // the unused slots below top
+
+	warmed uint32 // keeps the compiler from dropping the loads in warm.go
 }
 
 // New returns an empty table.
