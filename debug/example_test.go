@@ -1,0 +1,33 @@
+package debug_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+
+	"github.com/wakeq/wakeq/debug"
+	"github.com/wakeq/wakeq/queue"
+)
+
+func Example() {
+	q, mux := queue.New(queue.Config[string]{}), http.NewServeMux()
+	defer q.ShutDown()
+
+	page := new(debug.Handler)
+	debug.Register(page, "deployments", q, debug.Options[string]{History: 10_000})
+	mux.Handle("/debug/wakeq", page)
+
+	q.Trigger("secrets").Add("default/web")
+	key, _ := q.Get()
+	q.Done(key)
+
+	w := httptest.NewRecorder()
+	mux.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/debug/wakeq?queue=deployments&key=default/web&format=json", nil))
+	var answer struct {
+		Key struct{ LastRun struct{ Reason []string } }
+	}
+	_ = json.NewDecoder(w.Body).Decode(&answer)
+	fmt.Println("it last ran for", answer.Key.LastRun.Reason)
+	// Output: it last ran for [secrets]
+}

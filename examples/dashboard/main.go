@@ -1,0 +1,58 @@
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/wakeq/wakeq/debug"
+	"github.com/wakeq/wakeq/metrics"
+	"github.com/wakeq/wakeq/queue"
+)
+
+func main() {
+	port := flag.Int("port", 8080, "the port on 127.0.0.1; 0 takes a free one")
+	keys := flag.Int("keys", 5000, "how many deployments there are")
+	flag.Parse()
+	if *keys < 1 {
+		log.Fatalf("-keys is %d, and must be at least 1", *keys)
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(*port)))
+	if err != nil {
+		log.Fatal(err)
+	}
+	ctx := context.Background()
+	server := http.Server{Handler: serve(deployments(ctx, *keys), certificates(ctx)), ReadHeaderTimeout: time.Minute}
+	fmt.Printf("http://%s/debug/wakeq\nhttp://%[1]s/metrics\n", listener.Addr())
+	log.Fatal(server.Serve(listener))
+}
+
+// A controller is a queue, and the function that puts it to work.
+type controller struct {
+	name  string
+	queue *queue.Queue[string]
+	run   func()
+}
+
+// serve starts the controllers, and returns the handler that shows them.
+func serve(controllers ...controller) http.Handler {
+	page, registry := new(debug.Handler), prometheus.NewRegistry()
+	for _, c := range controllers {
+		debug.Register(page, c.name, c.queue, debug.Options[string]{History: 10_000})
+		registry.MustRegister(metrics.NewCollector(c.name, c.queue))
+		go c.run()
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/debug/wakeq", page)
+	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.Handle("/{$}", http.RedirectHandler("/debug/wakeq", http.StatusFound))
+	return mux
+}
