@@ -7,6 +7,8 @@ import (
 	"github.com/wakeq/wakeq/queue"
 )
 
+var _ = newQueue[int] // lets importers inline: see package machine
+
 // TypedDelayingInterface is a queue with AddAfter.
 type TypedDelayingInterface[T comparable] = upstream.TypedDelayingInterface[T]
 

@@ -1,0 +1,35 @@
+# Prometheus alert rules for the series of package metrics. The thresholds suit a
+# controller whose deadlines are minutes apart; change them to suit yours.
+groups:
+  - name: wakeq
+    rules:
+      # One burst leaves a key hot until its bucket is full, so runs must go on too.
+      - alert: WakeqHotLoop
+        expr: wakeq_hot_keys > 0 and rate(wakeq_hot_runs_total[10m]) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Queue {{ $labels.name }} has had hot keys for 15 minutes, {{ $value }} now."
+          description: A run probably causes its own next event. The debug page lists the keys.
+
+      - alert: WakeqLateDeadlines
+        expr: histogram_quantile(0.99, rate(wakeq_deadline_lateness_seconds_bucket[5m])) > 30
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Queue {{ $labels.name }} serves over 1% of its deadlines more than 30s late."
+          description: There are too few workers, runs are slow, or the pace is too low.
+
+      # Lateness is measured when a run starts, so it is silent if none does.
+      - alert: WakeqStalled
+        expr: |
+          sum without (state) (wakeq_keys{state="ready"}) > 0
+          and sum without (trigger) (rate(wakeq_runs_total[5m])) == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Queue {{ $labels.name }} has {{ $value }} ready keys and starts no run."
+          description: Every worker is stuck or gone. The debug page lists the longest runs.

@@ -1,0 +1,133 @@
+package metrics
+
+import (
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/wakeq/wakeq/queue"
+)
+
+// A Collector is the series of one queue. Those of several queues can share a
+// registry if their names differ.
+type Collector struct {
+	stats func() queue.Stats
+	stop  func()
+
+	keys, gated, hot *prometheus.Desc
+	runs             *prometheus.CounterVec
+	hotRuns          prometheus.Counter
+	lateness         prometheus.Histogram
+
+	byReason map[queue.Reason][]prometheus.Counter // under the queue's lock
+}
+
+// maxReasons bounds byReason, as 32 triggers have billions of combinations.
+const maxReasons = 1024
+
+// NewCollector starts to measure q, at the cost that [queue.Queue.Measure] states,
+// until Stop. It panics if name is empty or q is nil.
+func NewCollector[K comparable](name string, q *queue.Queue[K]) *Collector {
+	if name == "" {
+		panic("metrics: NewCollector's name is empty")
+	}
+	if q == nil {
+		panic("metrics: NewCollector's queue is nil")
+	}
+	labels := prometheus.Labels{"name": label(name)}
+	c := &Collector{
+		stats: q.Stats,
+		keys: prometheus.NewDesc("wakeq_keys",
+			"Keys in each state. A dirty key is running and will run again; it is not counted under running.",
+			[]string{"state"}, labels),
+		gated: prometheus.NewDesc("wakeq_gated_keys",
+			"Keys with an event behind a gate, by the gate that opens last.", []string{"gate"}, labels),
+		hot: prometheus.NewDesc("wakeq_hot_keys",
+			"Keys with an event that found the throttle's bucket empty, until the bucket is full again.", nil, labels),
+		runs: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "wakeq_runs_total", ConstLabels: labels,
+			Help: "Runs started. A run counts once under each trigger in its reason.",
+		}, []string{"trigger"}),
+		hotRuns: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "wakeq_hot_runs_total", ConstLabels: labels,
+			Help: "Runs started for an event that found the throttle's bucket empty.",
+		}),
+		lateness: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "wakeq_deadline_lateness_seconds", ConstLabels: labels,
+			Help:    "Time from the first deadline that a run serves to the start of that run.",
+			Buckets: []float64{.001, .01, .1, .3, 1, 3, 10, 30, 100, 300, 1000},
+		}),
+		byReason: map[queue.Reason][]prometheus.Counter{},
+	}
+	// A rate needs a series that was there before the first run.
+	for _, builtIn := range []string{"add", "after", "retry"} {
+		c.runs.WithLabelValues(builtIn)
+	}
+	c.stop = q.Measure(func(s queue.Sample[K]) {
+		if s.From != queue.Ready || s.To != queue.Running {
+			return
+		}
+		for _, counter := range c.counters(s.Reason) {
+			counter.Inc()
+		}
+		if s.Hot {
+			c.hotRuns.Inc()
+		}
+		if s.Fired {
+			c.lateness.Observe(s.Late.Seconds())
+		}
+	})
+	return c
+}
+
+func (c *Collector) counters(r queue.Reason) []prometheus.Counter {
+	counters, ok := c.byReason[r]
+	if !ok {
+		for _, name := range r.Names() {
+			counters = append(counters, c.runs.WithLabelValues(label(name)))
+		}
+		if len(c.byReason) == maxReasons {
+			clear(c.byReason)
+		}
+		c.byReason[r] = counters
+	}
+	return counters
+}
+
+// label returns s as UTF-8: client_golang panics on anything else.
+func label(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+
+// Stop ends the counting of runs, and its cost. The gauges still follow the queue.
+// A queue that has shut down needs no Stop.
+func (c *Collector) Stop() { c.stop() }
+
+// Describe is for the registry.
+func (c *Collector) Describe(ch chan<- *prometheus.Desc) {
+	ch <- c.keys
+	ch <- c.gated
+	ch <- c.hot
+	c.runs.Describe(ch)
+	c.hotRuns.Describe(ch)
+	c.lateness.Describe(ch)
+}
+
+// Collect is for the registry. It reads the queue's Stats, and visits no key.
+func (c *Collector) Collect(ch chan<- prometheus.Metric) {
+	gauge := func(d *prometheus.Desc, n int, labels ...string) {
+		ch <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, float64(n), labels...)
+	}
+	s := c.stats()
+	gauge(c.keys, s.Waiting, "waiting")
+	gauge(c.keys, s.Held, "held")
+	gauge(c.keys, s.Ready, "ready")
+	gauge(c.keys, s.Running-s.Dirty, "running")
+	gauge(c.keys, s.Dirty, "dirty")
+	gauge(c.gated, s.OnHold, "hold")
+	gauge(c.gated, s.Debounced, "debounce")
+	gauge(c.gated, s.Throttled, "throttle")
+	gauge(c.gated, s.BackingOff, "backoff")
+	gauge(c.hot, s.Hot)
+	c.runs.Collect(ch)
+	c.hotRuns.Collect(ch)
+	c.lateness.Collect(ch)
+}
