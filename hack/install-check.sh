@@ -154,7 +154,7 @@ echo "== From module zips"
 mkdir -p "$tmp/proxy/${root%/*}"
 mv "$tmp/mod/cache/download/$root" "$tmp/proxy/$root"
 rm -rf "$tmp/mod/${root%/*}" "$tmp/mod/cache/vcs" "$tmp/src"
-source=(GOPROXY="file://$tmp/proxy,file://$cache/cache/download" GONOPROXY=none GOVCS='*:off')
+source=(GOPROXY="file://$tmp/proxy,file://$cache/cache/download" GOPRIVATE= GONOPROXY= GOVCS='*:off')
 check
 
 echo "wakeq $root_version and ctrlq $ctrlq_version install and run."

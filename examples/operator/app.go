@@ -56,7 +56,7 @@ func (s seconds) duration() time.Duration { return time.Duration(s) * time.Secon
 
 func (a *App) clone() *App {
 	c := *a
-	c.ObjectMeta, c.Status.Endpoints = *a.ObjectMeta.DeepCopy(), slices.Clone(a.Status.Endpoints)
+	c.ObjectMeta, c.Status.Endpoints = *a.DeepCopy(), slices.Clone(a.Status.Endpoints)
 	return &c
 }
 

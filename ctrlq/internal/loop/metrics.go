@@ -2,6 +2,7 @@ package loop
 
 import (
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/wakeq/wakeq/queue"
@@ -31,10 +32,15 @@ const (
 	unfinishedEvery = 500 * time.Millisecond
 )
 
-// A meter feeds Metrics. The queue's lock guards it.
+// A meter feeds Metrics. The queue's lock guards its levels.
 type meter[K comparable] struct {
 	*Metrics
 	levels []level // in order of first use; one more than maxPriorities is for all the rest
+
+	// The time of the latest hand-out, since epoch. To a worker that has just been
+	// given a key, it is as good as the clock, and cheaper.
+	handedOut atomic.Int64
+	epoch     time.Time
 }
 
 type level struct {
@@ -60,6 +66,7 @@ func (m *meter[K]) record(s queue.Sample[K]) {
 	}
 	switch {
 	case s.From == queue.Ready && s.To == queue.Running:
+		m.handedOut.Store(int64(s.At.Sub(m.epoch)))
 		m.Latency.Observe(s.Waited.Seconds())
 	case s.From >= queue.Running && s.To < queue.Running:
 		m.Duration.Observe(s.Ran.Seconds())
@@ -94,7 +101,8 @@ func (m *meter[K]) level(priority int) *level {
 }
 
 // reportUnfinished keeps the gauges of the runs in progress up to date until shutdown.
-func (q *Queue[K]) reportUnfinished(m *Metrics) {
+func (q *Queue[K]) reportUnfinished() {
+	m := &q.meter
 	tick := time.NewTicker(unfinishedEvery)
 	defer tick.Stop()
 	for {
@@ -104,12 +112,12 @@ func (q *Queue[K]) reportUnfinished(m *Metrics) {
 		case <-tick.C:
 		}
 		var total, longest float64
-		now := q.elapsed()
+		now := q.Native.Now().Sub(m.epoch)
 		q.mu.Lock()
-		for _, r := range q.runs.byKey {
+		q.runs.each(func(r *run[K]) {
 			age := max(now-r.start, 0).Seconds()
 			total, longest = total+age, max(longest, age)
-		}
+		})
 		q.mu.Unlock()
 		m.Unfinished.Set(total)
 		m.Longest.Set(longest)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/wakeq/wakeq/queue"
 	"github.com/wakeq/wakeq/ratelimit"
@@ -26,7 +25,7 @@ type Queue[K comparable] struct {
 	after, retry, requeue queue.Trigger[K]
 	limiter               limiter[K]
 	started               atomic.Bool
-	epoch                 time.Time
+	meter                 meter[K]
 
 	ctx  context.Context // ends at ShutDown
 	stop context.CancelFunc
@@ -35,15 +34,17 @@ type Queue[K comparable] struct {
 	runs runs[K]
 }
 
+// Importers can inline calls into generic code only if this package has instantiated it too.
+var _ *Queue[int]
+
 // New returns a Queue that has no goroutine yet. It panics if cfg.Queue is invalid.
 func New[K comparable](cfg Config[K]) *Queue[K] {
-	q := &Queue[K]{cfg: cfg}
+	q := &Queue[K]{cfg: cfg, runs: runs[K]{earlier: map[K]*run[K]{}}}
 	q.limiter.use(cfg.Queue.Limiter, nil)
 	cfg.Queue.Limiter = &q.limiter
 	q.Native = queue.New(cfg.Queue)
 	q.after, q.retry, q.requeue = q.Native.Trigger("after"), q.Native.Trigger("retry"), q.Native.Trigger("requeue")
 	q.handlers = Source[K]{q: q, events: q.Native.Trigger("add"), timers: q.after}
-	q.epoch = q.now()
 	q.ctx, q.stop = context.WithCancel(context.Background())
 	return q
 }
@@ -63,8 +64,9 @@ func (q *Queue[K]) Start(l ratelimit.Limiter[K], m *Metrics) bool {
 		return true
 	}
 	q.limiter.use(l, m.Retries)
-	q.Native.Measure((&meter[K]{Metrics: m}).record)
-	go q.reportUnfinished(m)
+	q.meter.Metrics, q.meter.epoch = m, q.Native.Now()
+	q.Native.Measure(q.meter.record)
+	go q.reportUnfinished()
 	return true
 }
 
@@ -91,17 +93,3 @@ func (q *Queue[K]) ShutDownWithDrain() { q.ShutDown() }
 
 // ShuttingDown reports whether the queue has shut down.
 func (q *Queue[K]) ShuttingDown() bool { return q.ctx.Err() != nil || q.Native.ShuttingDown() }
-
-func (q *Queue[K]) now() time.Time {
-	if c := q.cfg.Queue.Clock; c != nil {
-		return c.Now()
-	}
-	return time.Now()
-}
-
-func (q *Queue[K]) elapsed() time.Duration {
-	if c := q.cfg.Queue.Clock; c != nil {
-		return c.Now().Sub(q.epoch)
-	}
-	return time.Since(q.epoch) // half the cost of time.Now
-}

@@ -9,12 +9,8 @@ import (
 // A run is what the calls since a key's hand-out have told of it.
 type run[K comparable] struct {
 	queue.Work[K]
-	start time.Duration
-
-	forgot   bool // Forget was called: the run succeeded
-	failed   bool // a rate-limited add that may be the worker's waits for Done
-	requeued bool // the requeue timer was set
-	priority int  // of that add, or of that timer
+	start time.Duration // since the meter's epoch
+	outcome
 
 	retryAsked bool // a handler asked for a retry
 
@@ -24,24 +20,31 @@ type run[K comparable] struct {
 	next *run[K] // among the spares
 }
 
+type outcome struct {
+	forgot   bool // Forget was called: the run succeeded
+	failed   bool // a rate-limited add that may be the worker's waits for Done
+	requeued bool // the requeue timer was set
+	priority int  // of that add, or of that timer
+}
+
 // runs finds the run of a key, and allocates none once every worker has had one.
+// Quick runs end before the next begins, and so never reach the map.
 type runs[K comparable] struct {
-	byKey  map[K]*run[K]
-	latest *run[K] // or nil; most calls are for it, and need no hashing
-	spares *run[K]
+	latest  *run[K] // or nil
+	earlier map[K]*run[K]
+	spares  *run[K]
 }
 
 func (rs *runs[K]) begin(w queue.Work[K], start time.Duration) {
+	if r := rs.latest; r != nil {
+		rs.earlier[r.Key] = r
+	}
 	r := rs.spares
 	if r == nil {
 		r = new(run[K])
 	}
-	if rs.byKey == nil {
-		rs.byKey = map[K]*run[K]{}
-	}
-	rs.spares, r.next = r.next, nil
+	rs.latest, rs.spares, r.next = r, r.next, nil
 	r.Work, r.start = w, start
-	rs.byKey[w.Key], rs.latest = r, r
 }
 
 // find returns nil if key is not running.
@@ -49,14 +52,24 @@ func (rs *runs[K]) find(key K) *run[K] {
 	if r := rs.latest; r != nil && r.Key == key {
 		return r
 	}
-	return rs.byKey[key]
+	return rs.earlier[key]
 }
 
 func (rs *runs[K]) end(r *run[K]) {
-	delete(rs.byKey, r.Key)
 	if rs.latest == r {
 		rs.latest = nil
+	} else {
+		delete(rs.earlier, r.Key)
 	}
 	*r = run[K]{next: rs.spares}
 	rs.spares = r
+}
+
+func (rs *runs[K]) each(fn func(*run[K])) {
+	if rs.latest != nil {
+		fn(rs.latest)
+	}
+	for _, r := range rs.earlier {
+		fn(r)
+	}
 }

@@ -21,7 +21,7 @@ func (q *Queue[K]) GetWithPriority() (key K, priority int, shutdown bool) {
 	if err != nil {
 		return key, 0, true
 	}
-	start := q.elapsed()
+	start := time.Duration(q.meter.handedOut.Load())
 	q.mu.Lock()
 	q.runs.begin(w, start)
 	q.mu.Unlock()
@@ -89,7 +89,7 @@ func (q *Queue[K]) requeueAfter(r *run[K], d time.Duration, priority int) {
 	q.limiter.count(d)
 	if r.requeued {
 		first, armed := q.requeueTime(r.Key)
-		if !armed || first.Sub(q.now()) <= d {
+		if !armed || first.Sub(q.Native.Now()) <= d {
 			q.after.WithPriority(priority).After(r.Key, d, queue.Earliest)
 			return
 		}
@@ -126,7 +126,7 @@ func (q *Queue[K]) Done(key K) {
 }
 
 // end drops the record of key's run, which must be gone before the key is handed out again.
-func (q *Queue[K]) end(key K) (ended run[K], running bool) {
+func (q *Queue[K]) end(key K) (ended outcome, running bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	r := q.runs.find(key)
@@ -137,7 +137,7 @@ func (q *Queue[K]) end(key K) (ended run[K], running bool) {
 	if !r.forgot && !r.failed && !r.retryAsked {
 		q.retry.Cancel(key)
 	}
-	ended = *r
+	ended = r.outcome
 	q.runs.end(r)
 	return ended, true
 }

@@ -55,22 +55,15 @@ func TestEventsDoNotGrowTheBackoff(t *testing.T) {
 	})
 }
 
-func TestSuccessCancelsTheRetryAndTheCount(t *testing.T) {
-	play(t, replace, func(r *rig) {
-		r.run(failure)
-		r.run(empty)
-		r.wantFailures(0)
-		r.wantRest()
-	})
-}
-
-func TestATerminalErrorCancelsTheRetryAndKeepsTheCount(t *testing.T) {
-	play(t, replace, func(r *rig) {
-		r.run(failure)
-		r.run(terminal)
-		r.wantFailures(1)
-		r.wantRest()
-	})
+func TestSuccessAndATerminalErrorCancelTheRetryButOnlySuccessTheCount(t *testing.T) {
+	for failures, outcome := range [][]call{empty, terminal} {
+		play(t, replace, func(r *rig) {
+			r.run(failure)
+			r.run(outcome)
+			r.wantFailures(failures)
+			r.wantRest()
+		})
+	}
 }
 
 func TestRetryAndRequeueAfterTakeThePriorityPassed(t *testing.T) {

@@ -43,7 +43,7 @@ func Start(t *testing.T, crds ...string) Cluster {
 	}
 	env.ControlPlane.Etcd = &envtest.Etcd{Path: etcd}
 	server := env.ControlPlane.GetAPIServer()
-	server.Path, server.SecureServing.Address = apiServer, loopback
+	server.Path, server.Address = apiServer, loopback
 	server.Configure().
 		Set("bind-address", loopback).
 		Set("advertise-address", loopback).
