@@ -26,11 +26,6 @@ func (w words) String() string {
 	return strings.Join(w, " ")
 }
 
-var stateNames = [...]string{
-	queue.Idle: "idle", queue.Waiting: "waiting", queue.Held: "held",
-	queue.Ready: "ready", queue.Running: "running", queue.Dirty: "dirty",
-}
-
 func formatWork(work model.Work) string {
 	w := words{work.Key, strings.Join(work.Reason, "+")}
 	w.add(work.Priority != 0, "priority=%d", work.Priority)
@@ -39,7 +34,7 @@ func formatWork(work model.Work) string {
 }
 
 func formatStatus(s model.Status) string {
-	w := words{stateNames[s.State]}
+	w := words{strings.ToLower(s.State.String())}
 	if len(s.Pending) > 0 {
 		w = append(w, strings.Join(s.Pending, "+"))
 	}

@@ -27,15 +27,16 @@ type config struct {
 	group     bool // by what precedes the key's slash
 	observe   bool
 
-	// lazy makes no call that the script does not, so overdue alarms pile up and
-	// the order of hand-outs is open. Otherwise each step is followed by Len.
-	lazy bool
+	// The checks after each call are calls too, and might hide what a queue has put
+	// off. With quiet they wait until the end, but for a Len after each step. With
+	// lazy that goes too, so overdue alarms pile up and the order of hand-outs is open.
+	quiet, lazy bool
 }
 
 func (c *config) flags() map[string]*bool {
 	return map[string]*bool{
 		"observeonly": &c.throttle.ObserveOnly, "backoff": &c.backoff, "group": &c.group,
-		"observe": &c.observe, "lazy": &c.lazy,
+		"observe": &c.observe, "quiet": &c.quiet, "lazy": &c.lazy,
 	}
 }
 
@@ -91,6 +92,7 @@ func (c config) String() string {
 	w.add(c.paceBurst > 0, "pace=%s/%d", formatDuration(c.paceEvery), c.paceBurst)
 	w.add(c.group, "group")
 	w.add(c.observe, "observe")
+	w.add(c.quiet, "quiet")
 	w.add(c.lazy, "lazy")
 	return w.String()
 }

@@ -83,7 +83,8 @@ func (s *source) config() (c config) {
 		c.replace = pick(s, "a/", "b/")
 	}
 	c.backoff, c.group = feature(6), feature(7)
-	c.observe, c.lazy = s.oneIn(2), s.oneIn(3)
+	mode := s.intn(6)
+	c.observe, c.quiet, c.lazy = s.oneIn(2), mode == 3, mode > 3
 	return c
 }
 

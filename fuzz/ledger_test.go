@@ -222,7 +222,7 @@ func (l *ledger) audit(key string, s model.Status) error {
 		return fmt.Errorf("%s is owed the deadlines %v, and has %v", key, a.deadlines, s.Timers)
 	}
 	if a.running != (s.State >= queue.Running) || len(a.reached) > 0 && s.State != queue.Ready && s.State != queue.Dirty {
-		return fmt.Errorf("%s is %s, with running %t and the deadlines %v reached", key, stateNames[s.State], a.running, a.reached)
+		return fmt.Errorf("%s is %s, with running %t and the deadlines %v reached", key, s.State, a.running, a.reached)
 	}
 	return nil
 }

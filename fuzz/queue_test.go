@@ -8,7 +8,10 @@ import (
 	"github.com/wakeq/wakeq/queue"
 )
 
-var scripts = flag.Int("scripts", 256, "how many random scripts to compare with the model")
+var (
+	scripts = flag.Int("scripts", 256, "how many random scripts to compare with the model")
+	shrink  = flag.Bool("shrink", true, "shorten a failing script before printing it")
+)
 
 // FuzzQueue compares the queue with the model, and checks the promises, after every
 // call of a script.
@@ -35,7 +38,7 @@ func compare(t *testing.T, data []byte) {
 func failure(t *testing.T, s script, sabotage func(*queue.Config[string])) (script, error) {
 	played, err := play(t, s, sabotage)
 	s.ops = s.ops[:played]
-	for before := played + 1; err != nil && len(s.ops) < before; {
+	for before := played + 1; err != nil && *shrink && len(s.ops) < before; {
 		before = len(s.ops)
 		for n := (before + 1) / 2; n > 0; n /= 2 {
 			for i := len(s.ops) - n; i >= 0; i -= n {

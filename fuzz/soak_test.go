@@ -26,7 +26,7 @@ const (
 	soakProducers = 4
 	soakDays      = 7
 	day           = 24 * time.Hour
-	resyncPeriod  = 12 * time.Hour
+	resyncPeriod  = day
 	longestRetry  = 5 * time.Minute
 	longestHold   = 10 * time.Minute
 
@@ -64,7 +64,7 @@ type soak struct {
 	q       *queue.Queue[int]
 	objects []object
 	start   time.Time
-	gap     time.Duration // between two runs, on average
+	gap     time.Duration // sets the rate of everything: about the time between two runs
 
 	change, resync, expiry queue.Trigger[int]
 

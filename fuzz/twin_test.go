@@ -191,7 +191,7 @@ func (w *twin) check(key string, stepped bool) error {
 	if got := int(w.draining.Load()); got != len(w.drainers) {
 		return fmt.Errorf("%d drainers are blocked, and in the model %v", got, w.drainers)
 	}
-	if w.lazy {
+	if w.quiet || w.lazy {
 		return nil
 	}
 	if err := w.checkTapes(); err != nil {
