@@ -1,6 +1,7 @@
 package heap
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/google/btree"
@@ -34,18 +35,35 @@ type fence struct {
 func (h *Slots) find(e entry) *bucket {
 	if h.first == nil {
 		h.index = btree.NewG(degree, func(a, b fence) bool { return a.lo.before(b.lo) })
-		h.buckets = []*bucket{nil}
+		h.buckets, h.hints = []*bucket{nil}, make([]uint32, 8)
 		h.first = h.newBucket(entry{}, highest)
 		h.recent = h.first
 	}
 	if !h.recent.covers(e) {
-		h.recent = h.first
-		h.index.DescendLessOrEqual(fence{lo: e}, func(f fence) bool {
-			h.recent = f.bucket
-			return false
-		})
+		h.recent = h.search(e)
 	}
 	return h.recent
+}
+
+// search tries the bucket that last served about this time, and the one after it,
+// before the btree. For deadlines that are spread evenly one of them is nearly always right.
+func (h *Slots) search(e entry) *bucket {
+	hint := &h.hints[e.time>>h.hintShift&uint64(len(h.hints)-1)]
+	if b := h.buckets[*hint]; b != nil {
+		if b.covers(e) {
+			return b
+		}
+		if b.next != nil && b.next.covers(e) {
+			return b.next
+		}
+	}
+	found := h.first
+	h.index.DescendLessOrEqual(fence{lo: e}, func(f fence) bool {
+		found = f.bucket
+		return false
+	})
+	*hint = found.id
+	return found
 }
 
 // split divides the full bucket b, and returns the part that covers e.
@@ -72,6 +90,9 @@ func (h *Slots) split(b *bucket, e entry) *bucket {
 	h.record(upper)
 	if b == h.first {
 		h.heapify()
+	} else if len(h.hints) < 4*len(h.buckets) {
+		h.hints = make([]uint32, 2*len(h.hints))
+		h.hintShift = uint(bits.Len64((b.hi.time - b.lo.time) / 4)) // at most half of b's span
 	}
 	if upper.covers(e) {
 		return upper

@@ -77,6 +77,10 @@ func (t *twins) compare(slot int32) {
 		t.real.Next() != first.when || t.real.Len() != len(t.naive) {
 		t.Fatalf("first of %d is slot %d at %d, want %+v of %d", t.real.Len(), got, t.real.Next(), first, len(t.naive))
 	}
+	var near [3]int32
+	if n := t.real.Near(near[:]); n > len(t.naive) || len(t.naive) > 0 && !slices.Contains(near[:n], first.slot) {
+		t.Fatalf("Near = %v, without %d", near[:n], first.slot)
+	}
 	want := deadline{slot: slot}
 	i := slices.IndexFunc(t.naive, func(d deadline) bool { return d.slot == slot })
 	if i >= 0 {

@@ -26,6 +26,9 @@ type Slots struct {
 	buckets []*bucket            // by id
 	freeIDs []uint32
 	spares  []*bucket
+
+	hints     []uint32 // guesses at bucket ids, by time>>hintShift; the length is a power of two
+	hintShift uint
 }
 
 // Len returns the number of deadlines.
@@ -45,6 +48,19 @@ func (h *Slots) First() (slot int32, ok bool) {
 		return 0, false
 	}
 	return h.first.entries[0].slot(), true
+}
+
+// Near fills slots with some that are near the front, in no order, and returns how
+// many. It is for a caller that wants to fetch their records ahead of time.
+func (h *Slots) Near(slots []int32) int {
+	if h.len == 0 {
+		return 0
+	}
+	n := min(len(slots), len(h.first.entries))
+	for i, e := range h.first.entries[:n] {
+		slots[i] = e.slot()
+	}
+	return n
 }
 
 // Get returns the slot's deadline, and false if it has none.

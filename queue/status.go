@@ -142,6 +142,7 @@ func (q *Queue[K]) visit(from int32, batch []keyStatus[K]) []keyStatus[K] {
 	defer q.unlock()
 	now, origin := q.clock.readOrigin()
 	q.m.Expire(now)
+	q.m.WarmSlots(from, allBatch)
 	var buf [4]machine.Timer
 	for slot := from; slot < from+allBatch; slot++ {
 		if key, st := q.m.Visit(now, slot, buf[:0]); st.State != machine.Idle {

@@ -8,6 +8,9 @@ import (
 // Batch is how many overdue alarms one call works off, beside those of its own key.
 const Batch = 32 >> (4 * invariants.Tiny)
 
+// plenty is how many Ready keys keep the workers busy.
+const plenty = 1024 >> (8 * invariants.Tiny)
+
 // An alarm is when a timer fires or a gate opens. Alarms with equal times ring in
 // the order they were set, except across the one point in 68 billion where the
 // sequence number wraps. The zero alarm is not set.
@@ -61,20 +64,25 @@ func (m *Machine[K]) Behind(now Time) bool {
 func (m *Machine[K]) Expire(now Time) {
 	m.now = now
 	for n := 0; n < Batch && m.Behind(now); n++ {
+		if n == 1 && m.large() {
+			m.warmAlarms()
+		}
 		slot, _ := m.alarms.First()
 		m.ring(slot)
 	}
+	m.resume = 0
+	if m.Behind(now) {
+		m.resume = m.takes + Batch
+	}
 }
 
-// catchUp works off one batch of overdue alarms, and all of those of key.
-func (m *Machine[K]) catchUp(key K) {
-	m.Expire(m.now)
-	for m.Behind(m.now) {
-		slot, c := m.keys.Find(key, m.keys.Hash(key))
-		if c == nil || !m.overdue(slot) {
-			return
-		}
-		m.ring(slot)
+// keepUp is Expire, except that in a plain queue a mass expiry goes on only as fast as
+// keys are handed out, once the workers have plenty. A fresh event then waits behind
+// those few and not behind all, and keys are served while still in the cache. With
+// priorities or groups any overdue key may be the next to serve, so it does not wait.
+func (m *Machine[K]) keepUp() {
+	if m.takes >= m.resume || m.counts[Ready] < plenty || m.order != nil {
+		m.Expire(m.now)
 	}
 }
 

@@ -31,8 +31,9 @@ type Machine[K comparable] struct {
 	gated [numGates]int // keys whose events wait for each gate
 	hot   int           // keys that are hot
 
-	takes  uint  // hand-outs so far
-	warmed int64 // keeps the compiler from dropping the loads in warm.go
+	takes  uint64 // hand-outs so far
+	resume uint64 // the number of them at which a mass expiry goes on
+	warmed int64  // keeps the compiler from dropping the loads in warm.go
 
 	closed   bool
 	closedAt Time
@@ -75,11 +76,22 @@ func (m *Machine[K]) Runs() int { return len(m.runs) }
 func (m *Machine[K]) find(now Time, key K, create bool) entry {
 	m.now = now
 	if m.Behind(now) {
-		m.catchUp(key)
+		m.keepUp()
+		for m.Behind(now) {
+			e := m.lookup(key, false)
+			if e.record == nil || !m.overdue(e.slot) {
+				break
+			}
+			m.ring(e.slot)
+		}
 	}
 	if create && m.closed {
 		return entry{}
 	}
+	return m.lookup(key, create)
+}
+
+func (m *Machine[K]) lookup(key K, create bool) entry {
 	// A worker's calls are for the key that it was just given, and need no search.
 	if n := len(m.runs); n > 0 {
 		slot := m.runs[n-1].slot

@@ -35,7 +35,7 @@ func (m *Machine[K]) Choose(now Time) (slot int32, ok bool) {
 	m.now = now
 	behind := m.Behind(now)
 	if behind {
-		m.Expire(now)
+		m.keepUp()
 	}
 	for m.counts[Ready] > 0 {
 		slot = m.ready.next
@@ -68,7 +68,7 @@ func (m *Machine[K]) Take(slot int32, w *Work[K]) {
 	e := entry{&c.Val, slot, math.MinInt}
 	m.describe(c, w)
 	if m.takes++; m.takes%WarmBatch == 0 && m.large() {
-		m.warmList(e.next)
+		m.warmNext()
 	}
 	if m.order != nil {
 		m.order.served()

@@ -27,23 +27,55 @@ func (m *Machine[K]) Batchable(now Time) bool {
 func (m *Machine[K]) WarmKeys(keys []K) {
 	var hashes [WarmBatch]uint32
 	var slots [WarmBatch]int32
-	for i, key := range keys {
-		hashes[i] = m.keys.Hash(key)
-	}
-	found := m.keys.WarmCells(hashes[:len(keys)], slots[:0])
-	for _, slot := range found {
-		when, _, _ := m.alarms.Get(slot)
-		m.warmed += when
+	for _, slot := range m.keys.WarmCells(keys, hashes[:], slots[:0]) {
+		m.warmAlarm(slot)
 	}
 }
 
-// warmList fetches what the workers' calls will need for the Ready keys from link on.
-func (m *Machine[K]) warmList(link int32) {
-	var hashes [WarmBatch]uint32
-	n := 0
-	for ; n < WarmBatch && link >= 0; n++ {
-		c := m.keys.At(link)
-		hashes[n], link = m.keys.Hash(c.Key), c.Val.next
+// WarmSlots fetches what Visit will need for n slots.
+func (m *Machine[K]) WarmSlots(from, n int32) {
+	for i := range n {
+		m.warmAlarm(from + i)
 	}
-	m.keys.WarmIndex(hashes[:n])
+}
+
+func (m *Machine[K]) warmAlarm(slot int32) {
+	when, _, _ := m.alarms.Get(slot)
+	m.warmed += when
+}
+
+// warmAlarms fetches the records of the alarms that will probably ring next.
+func (m *Machine[K]) warmAlarms() {
+	var buf [2 * Batch]int32
+	for _, slot := range buf[:m.alarms.Near(buf[:])] {
+		m.warmed += int64(m.keys.At(slot).Val.timer)
+	}
+}
+
+// warmNext fetches what the next hand-outs, and their workers' calls, will probably need.
+func (m *Machine[K]) warmNext() {
+	var buf [2 * WarmBatch]int32
+	slots := buf[:0]
+	if m.order == nil {
+		slots = append(slots, m.ready.next)
+	} else {
+		turn := m.order.top.turn
+		for l := turn; len(slots) == 0 || l != turn && len(slots) < WarmBatch; l = m.order.lane(l).ring.next {
+			slots = append(slots, m.order.lane(l).keys.next)
+		}
+	}
+	// Each key is followed, a round later, by the next of its list.
+	var keys [WarmBatch]K
+	n := 0
+	for ; n < WarmBatch && n < len(slots); n++ {
+		c := m.keys.At(slots[n])
+		if keys[n] = c.Key; c.Val.next >= 0 {
+			slots = append(slots, c.Val.next)
+		}
+	}
+	for _, slot := range slots[n:] {
+		m.warmed += int64(m.keys.At(slot).Val.prev)
+	}
+	var hashes [WarmBatch]uint32
+	m.keys.WarmIndex(keys[:n], hashes[:])
 }

@@ -4,21 +4,33 @@ package table
 // for many cache lines at once, but only if it is asked for them in a tight loop. The
 // methods here do that for calls that are about to be made, and change nothing.
 
-// WarmIndex fetches what Insert or Delete needs for keys with these hashes.
-func (t *Table[K, V]) WarmIndex(hashes []uint32) {
+// WarmIndex hashes keys into hashes, and fetches what Insert or Delete needs for them.
+func (t *Table[K, V]) WarmIndex(keys []K, hashes []uint32) {
+	if strings, ok := any(keys).([]string); ok {
+		var sum byte
+		for _, s := range strings {
+			if s != "" {
+				sum += s[0] + s[len(s)-1]
+			}
+		}
+		t.warmed = uint32(sum)
+	}
+	for i, key := range keys {
+		hashes[i] = t.Hash(key)
+	}
 	var sum word
-	for _, hash := range hashes {
+	for _, hash := range hashes[:len(keys)] {
 		words := t.index.segment(hash).words
 		sum += words[hash&uint32(len(words)-1)]
 	}
-	t.warmed = uint32(sum)
+	t.warmed += uint32(sum)
 }
 
 // WarmCells also fetches the cells that Find will probably return, and appends their
 // slots to found.
-func (t *Table[K, V]) WarmCells(hashes []uint32, found []int32) []int32 {
-	t.WarmIndex(hashes)
-	for _, hash := range hashes {
+func (t *Table[K, V]) WarmCells(keys []K, hashes []uint32, found []int32) []int32 {
+	t.WarmIndex(keys, hashes)
+	for _, hash := range hashes[:len(keys)] {
 		if w := t.index.segment(hash).first(hash); w != 0 {
 			found = append(found, w.slot())
 		}
