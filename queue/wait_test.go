@@ -129,6 +129,28 @@ func TestAWorkerGetsPastABacklogThatMakesNothingReady(t *testing.T) {
 	want(t, "the key", key, "a")
 }
 
+func TestAFreshEventPassesMostOfAMassExpiry(t *testing.T) {
+	const n = 10_000
+	q, clock := onFakeClock(queue.Config[int]{})
+	for i := range n {
+		q.AddAfter(i, time.Second)
+	}
+	clock.Step(time.Second)
+	next := 0 // the deadlines keep their own order
+	for served := range n + 1 {
+		if served == 1000 {
+			q.Add(-1)
+		}
+		key, _ := q.Get()
+		if q.Done(key); key >= 0 {
+			want(t, "the next deadline", key, next)
+			next++
+		} else if served > 2200 {
+			t.Errorf("the event waited for %d others", served-1000)
+		}
+	}
+}
+
 func TestRunEndsWithItsContextAndLeavesTheQueueOpen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		q := queue.New(config{})

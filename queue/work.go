@@ -65,6 +65,7 @@ func (q *Queue[K]) next(ctx context.Context, w *machine.Work[K]) error {
 		case q.m.Behind(now):
 			q.release()
 			q.lock()
+			q.m.Expire(q.now()) // Choose would not while Pace holds back the Ready keys
 		case q.m.Closed() && q.m.Count(machine.Ready) == 0:
 			return ErrShutDown
 		default:
