@@ -145,7 +145,7 @@ func TestAFreshEventPassesMostOfAMassExpiry(t *testing.T) {
 		if q.Done(key); key >= 0 {
 			want(t, "the next deadline", key, next)
 			next++
-		} else if served > 2200 {
+		} else if served > 1200 {
 			t.Errorf("the event waited for %d others", served-1000)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 const Batch = 32 >> (4 * invariants.Tiny)
 
 // plenty is how many Ready keys keep the workers busy.
-const plenty = 1024 >> (8 * invariants.Tiny)
+const plenty = 2 * Batch
 
 // An alarm is when a timer fires or a gate opens. Alarms with equal times ring in
 // the order they were set, except across the one point in 68 billion where the

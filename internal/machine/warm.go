@@ -1,6 +1,8 @@
 package machine
 
 import (
+	"runtime"
+
 	"github.com/wakeq/wakeq/internal/invariants"
 	"github.com/wakeq/wakeq/internal/table"
 )
@@ -46,10 +48,14 @@ func (m *Machine[K]) warmAlarm(slot int32) {
 
 // warmAlarms fetches the records of the alarms that will probably ring next.
 func (m *Machine[K]) warmAlarms() {
-	var buf [2 * Batch]int32
-	for _, slot := range buf[:m.alarms.Near(buf[:])] {
-		m.warmed += int64(m.keys.At(slot).Val.timer)
+	var slots [2 * Batch]int32
+	var keys [2 * Batch]K // a cell may span two cache lines
+	for i, slot := range slots[:m.alarms.Near(slots[:])] {
+		c := m.keys.At(slot)
+		keys[i] = c.Key
+		m.warmed += int64(c.Val.timer)
 	}
+	runtime.KeepAlive(&keys)
 }
 
 // warmNext fetches what the next hand-outs, and their workers' calls, will probably need.
