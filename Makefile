@@ -1,0 +1,62 @@
+ALL     := ./... ./ctrlq/... ./bench/... ./examples/...
+CACHE   := $(CURDIR)/.cache
+LINT    := 2.12.2
+FUZZTIME ?= 10m
+ROUNDS   ?= 3
+
+.PHONY: help demo test race oldest e2e alerts install-check lint vet fuzz soak mutate bench
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
+
+demo: ## Play the stories on client-go, controller-runtime and wakeq
+	go run ./examples/demo
+
+test: ## Run the tests of every module; needs only Go
+	go test $(ALL)
+
+race: ## Run the tests with the race detector, self-checks and tiny pages; needs a C compiler
+	go test -race -tags invariants ./... ./ctrlq/internal/...
+
+# Without optimisation the old controller-runtime builds in a third of the time.
+oldest: ## Run the tests on client-go v0.31.0 and controller-runtime v0.22.0
+	GOWORK=off go test ./workqueue ./metrics ./ratelimit ./queue ./heap ./debug
+	cd ctrlq && GOWORK=off go test -vet=off -tags light -gcflags='all=-N -l -dwarf=false' -ldflags=-w ./...
+
+e2e: ## Run the examples on a real kube-apiserver and etcd, and the debug page in Chromium
+	assets=$$(hack/servers.sh) && cd examples && KUBEBUILDER_ASSETS=$$assets go test -count=1 -tags e2e ./...
+
+alerts: ## Test the alert rules; needs promtool
+	promtool test rules metrics/testdata/alerts_test.yaml
+
+install-check: ## Install the committed HEAD as a user would, and run the README's program
+	hack/install-check.sh
+
+lint: $(CACHE)/lint-$(LINT)/bin/golangci-lint ## Run golangci-lint on all code
+	$< run --build-tags e2e $(ALL)
+	$< run --build-tags invariants ./heap ./internal/...
+
+vet: ## Run go vet on all code
+	go vet -tags e2e $(ALL)
+	go vet -tags invariants ./heap ./internal/...
+
+fuzz: ## Run each fuzz target for FUZZTIME
+	go test -tags invariants -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 2s -fuzz FuzzQueue ./fuzz
+	go test -tags invariants -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 2s -fuzz FuzzHeap ./heap
+	go test -tags invariants -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 2s -fuzz FuzzTable ./internal/table
+
+soak: ## Churn a million keys through a simulated week
+	go test -v -timeout 30m -run Soak ./fuzz -soak
+
+mutate: ## Count the mutants of the state machine and the heap that the tests kill
+	go run ./fuzz/internal/mutate
+
+bench: ## Run every benchmark ROUNDS times and rewrite the figures in docs/; takes 40 minutes
+	cd bench && go run ./report -rounds $(ROUNDS)
+
+$(CACHE)/lint-$(LINT)/bin/golangci-lint:
+	if command -v micromamba >/dev/null; then \
+		micromamba create -q -y -p $(CACHE)/lint-$(LINT) -c conda-forge golangci-lint=$(LINT); \
+	else \
+		GOWORK=off GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT); \
+	fi
