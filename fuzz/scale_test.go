@@ -246,3 +246,25 @@ func TestTheMemoryOfAMillionKeysGoesWithThem(t *testing.T) {
 		t.Errorf("%d of %d bytes are left, with %+v", left, peak, q.Stats())
 	}
 }
+
+// Shutdown works off the alarms in batches, and the clock may move between them.
+func TestShutdownFiresWhatWasOverdueWhenItBegan(t *testing.T) {
+	const n = 200
+	for _, jump := range []time.Duration{time.Hour, -time.Hour} {
+		clock, moving := &stillClock{now: epoch}, false
+		q := queue.New(queue.Config[int]{Clock: clock, Observe: func(queue.Transition[int]) {
+			if moving {
+				clock.step(jump)
+			}
+		}})
+		for key := range n {
+			q.AddAfter(key, time.Second)
+			q.AddAfter(n+key, time.Minute)
+		}
+		clock.step(time.Second)
+		moving = true
+		if q.ShutDown(); q.Stats() != (queue.Stats{Ready: n}) {
+			t.Errorf("with jumps of %v: %v, want %d Ready", jump, q.Stats(), n)
+		}
+	}
+}

@@ -34,10 +34,11 @@ var targets = []struct {
 		{dir: "heap", tags: "invariants", args: []string{"-test.run=Fuzz"}},
 		{dir: "heap", tags: "invariants"},
 		{dir: "heap"},
+		{dir: "fuzz", args: []string{"-test.run=Heap"}},
 	}},
 	{"internal/machine", []*suite{
 		{dir: "fuzz", tags: "invariants", args: []string{"-test.run=FuzzQueue", "-shrink=false"}},
-		{dir: "fuzz", tags: "invariants", args: []string{"-test.run=Random|Stories|Memory", "-shrink=false"}},
+		{dir: "fuzz", tags: "invariants", args: []string{"-test.run=Random|Stories|Memory|Overdue", "-shrink=false"}},
 		{dir: "queue", tags: "invariants"},
 		{dir: "queue"},
 	}},
