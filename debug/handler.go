@@ -70,6 +70,7 @@ func Register[K comparable](h *Handler, name string, q *queue.Queue[K], o Option
 	}
 	in := newInspector(q, o)
 	stop := q.Measure(in.record)
+	in.adopt(q)
 	h.queues[name] = in
 
 	return sync.OnceFunc(func() {

@@ -236,6 +236,26 @@ func TestARunThatBeganBeforeRegisterCountsFromThen(t *testing.T) {
 	want(t, r.ask("key=a").Key.Runs, "[]")
 }
 
+func TestARunThatEndsDuringTheScanIsNotAmongTheLongest(t *testing.T) {
+	var r rig[string]
+	r = newRig(t, queue.Config[string]{}, debug.Options[string]{Format: func(key string) string {
+		if key != "stuck" {
+			r.Done(key)
+		}
+		if key == "again" {
+			r.Add(key)
+			r.Get()
+		}
+		return key
+	}})
+	for _, key := range []string{"again", "ends", "stuck"} {
+		r.Add(key)
+		r.Get()
+		r.clock.Step(time.Second)
+	}
+	want(t, keys(decode(t, get(r.h, "?queue=q&format=json")).Overview.Running), "[stuck again]")
+}
+
 func TestHotKeysAreListedEvenWhileIdleAndUntilTheyCool(t *testing.T) {
 	throttle := queue.Throttle{Every: time.Minute, ObserveOnly: true}
 	r := newRig(t, queue.Config[string]{Throttle: throttle}, debug.Options[string]{})

@@ -80,7 +80,7 @@ func (in *inspector[K]) detail(key K, status queue.Status) *detail {
 		d.LastRun = &d.Runs[0]
 	}
 	if running(status.State) {
-		d.RunningSince = in.start(key)
+		d.RunningSince, _ = in.start(key)
 	}
 	return d
 }

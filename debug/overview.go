@@ -52,7 +52,9 @@ func (in *inspector[K]) overview(ctx context.Context) *overview {
 			hot.offer(found[K]{key: key, status: s})
 		}
 		if running(s.State) {
-			long.offer(found[K]{key: key, status: s, rank: int64(now.Sub(in.start(key)))})
+			if start, ok := in.start(key); ok {
+				long.offer(found[K]{key: key, status: s, rank: int64(now.Sub(start))})
+			}
 		}
 		if s.Failures > 0 {
 			failing.offer(found[K]{key: key, status: s, rank: int64(s.Failures)})
@@ -60,6 +62,10 @@ func (in *inspector[K]) overview(ctx context.Context) *overview {
 	}
 	o.Timeline = timers.timelines(in.format)
 	o.Hot, o.Running, o.Failing = in.entries(hot.sorted()), in.entries(long.sorted()), in.entries(failing.sorted())
+
+	// Some of those runs have ended during the scan, and some of their keys are running again.
+	o.Running = slices.DeleteFunc(o.Running, func(e entry) bool { return e.RunningSince.IsZero() })
+	slices.SortStableFunc(o.Running, func(a, b entry) int { return a.RunningSince.Compare(b.RunningSince) })
 	return o
 }
 

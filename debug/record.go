@@ -95,14 +95,38 @@ func (r *recorder[K]) counts() []reasonCount {
 	return counts
 }
 
-// start returns when a running key's run began, or since if that was earlier.
-func (r *recorder[K]) start(key K) time.Time {
+// start returns when key's run began, and false if it is not running.
+func (r *recorder[K]) start(key K) (time.Time, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if t, ok := r.starts[key]; ok {
-		return t
+	t, ok := r.starts[key]
+	return t, ok
+}
+
+// adopt lets the runs that began before the recorder count from since.
+func (r *recorder[K]) adopt(q *queue.Queue[K]) {
+	if q.Stats().Running == 0 {
+		return
 	}
-	return r.since
+	for key, s := range q.All() {
+		if !running(s.State) {
+			continue
+		}
+		r.mu.Lock()
+		if _, known := r.starts[key]; !known {
+			r.starts[key] = r.since
+		}
+		r.mu.Unlock()
+
+		// From here on record sees the run end, but it may have ended already.
+		if !running(q.Explain(key).State) {
+			r.mu.Lock()
+			if r.starts[key].Equal(r.since) {
+				delete(r.starts, key)
+			}
+			r.mu.Unlock()
+		}
+	}
 }
 
 // recall returns how many hot runs key has had, and its history with the latest run first.

@@ -29,14 +29,14 @@ func newDirect[K comparable](name string, p MetricsProvider) *direct[K] {
 	}
 }
 
-func (d *direct[K]) due() {
+func (d *direct[K]) Due() {
 	d.adds.Inc()
 	d.depth.Inc()
 }
 
-func (d *direct[K]) retracted(time.Time) { d.depth.Dec() }
+func (d *direct[K]) Retracted(time.Time) { d.depth.Dec() }
 
-func (d *direct[K]) started(key K, at time.Time, waited time.Duration) {
+func (d *direct[K]) Started(key K, at time.Time, waited time.Duration) {
 	d.mu.Lock()
 	before := len(d.starts)
 	d.starts[key] = at
@@ -48,16 +48,16 @@ func (d *direct[K]) started(key K, at time.Time, waited time.Duration) {
 	}
 }
 
-func (d *direct[K]) ended(key K, ran time.Duration) {
+func (d *direct[K]) Ended(key K, ran time.Duration) {
 	d.mu.Lock()
 	delete(d.starts, key)
 	d.mu.Unlock()
 	d.runs.Observe(ran.Seconds())
 }
 
-func (d *direct[K]) retried() { d.retries.Inc() }
+func (d *direct[K]) Retried() { d.retries.Inc() }
 
-func (d *direct[K]) tick(now time.Time) {
+func (d *direct[K]) Tick(now time.Time) {
 	var sum, longest float64
 	d.mu.Lock()
 	for _, start := range d.starts {
@@ -69,5 +69,5 @@ func (d *direct[K]) tick(now time.Time) {
 	d.longest.Set(longest)
 }
 
-func (*direct[K]) unheard() <-chan struct{} { return nil }
-func (*direct[K]) close()                   {}
+func (*direct[K]) Unheard() <-chan struct{} { return nil }
+func (*direct[K]) Close()                   {}

@@ -37,49 +37,49 @@ const gaugePeriod = 500 * time.Millisecond
 // A sink keeps the seven series of one queue.
 type sink[K comparable] interface {
 	// These are called with the queue's lock held.
-	due()
-	retracted(at time.Time)
-	started(key K, at time.Time, waited time.Duration)
-	ended(key K, ran time.Duration)
-	retried()
+	Due()
+	Retracted(at time.Time)
+	Started(key K, at time.Time, waited time.Duration)
+	Ended(key K, ran time.Duration)
+	Retried()
 
 	// These are called without it, by one goroutine.
-	tick(now time.Time)
-	unheard() <-chan struct{} // closed if the series turn out to go nowhere
-	close()                   // no key will become due any more
+	Tick(now time.Time)
+	Unheard() <-chan struct{} // closed if the series turn out to go nowhere
+	Close()                   // no key will become due any more
 }
 
 // report feeds s from q, which is not in use yet.
 func report[K comparable](q *queue.Queue[K], clock queue.Clock, s sink[K]) {
 	shutDown := make(chan struct{})
-	hook.Set(q, hook.Hooks{Retry: s.retried, ShutDown: func() { close(shutDown) }})
+	hook.Set(q, hook.Hooks{Retry: s.Retried, ShutDown: func() { close(shutDown) }})
 	stop := q.Measure(func(t queue.Sample[K]) {
 		if running(t.From) && !running(t.To) {
-			s.ended(t.Key, t.Ran)
+			s.Ended(t.Key, t.Ran)
 		}
 		switch {
 		case due(t.From) == due(t.To):
 		case due(t.To):
-			s.due()
+			s.Due()
 		case t.From == queue.Ready && t.To == queue.Running:
-			s.started(t.Key, t.At, t.Waited)
+			s.Started(t.Key, t.At, t.Waited)
 		default:
-			s.retracted(t.At)
+			s.Retracted(t.At)
 		}
 	})
 
 	epoch, next := clock.Now(), clock.After(gaugePeriod)
 	go func() {
-		defer s.close()
+		defer s.Close()
 		for {
 			select {
 			case <-next:
 				now := clock.Now()
 				next = clock.After(gaugePeriod - max(now.Sub(epoch)%gaugePeriod, 0))
 				if !q.ShuttingDown() {
-					s.tick(now)
+					s.Tick(now)
 				}
-			case <-s.unheard():
+			case <-s.Unheard():
 				stop()
 				return
 			case <-shutDown:

@@ -45,7 +45,7 @@ func newMirror[K comparable](name string, tells queue.Clock) *mirror[K] {
 	return m
 }
 
-func (m *mirror[K]) due() {
+func (m *mirror[K]) Due() {
 	t := m.made
 	if m.free.Len() > 0 {
 		t = m.free.Pop()
@@ -61,15 +61,15 @@ func (m *mirror[K]) due() {
 	}
 }
 
-// retracted passes off the key as a run of no length, after no wait: only Get
+// Retracted passes off the key as a run of no length, after no wait: only Get
 // lowers client-go's depth.
-func (m *mirror[K]) retracted(at time.Time) {
+func (m *mirror[K]) Retracted(at time.Time) {
 	if t, ok := m.get(at, 0); ok {
 		m.done(t)
 	}
 }
 
-func (m *mirror[K]) started(key K, at time.Time, waited time.Duration) {
+func (m *mirror[K]) Started(key K, at time.Time, waited time.Duration) {
 	if _, again := m.running[key]; again {
 		return // a callback's panic stopped this hand-out once
 	}
@@ -78,7 +78,7 @@ func (m *mirror[K]) started(key K, at time.Time, waited time.Duration) {
 	}
 }
 
-func (m *mirror[K]) ended(key K, _ time.Duration) {
+func (m *mirror[K]) Ended(key K, _ time.Duration) {
 	if t, ok := m.running[key]; ok {
 		delete(m.running, key)
 		m.done(t)
@@ -100,20 +100,20 @@ func (m *mirror[K]) done(t token) {
 	m.free.Push(t)
 }
 
-func (m *mirror[K]) retried() { m.retries.AddAfter(0, 0) }
+func (m *mirror[K]) Retried() { m.retries.AddAfter(0, 0) }
 
-func (m *mirror[K]) tick(now time.Time) {
+func (m *mirror[K]) Tick(now time.Time) {
 	select {
 	case m.clock.ticks <- now:
 	default:
 	}
 }
 
-func (m *mirror[K]) unheard() <-chan struct{} { return m.nowhere }
+func (m *mirror[K]) Unheard() <-chan struct{} { return m.nowhere }
 
-func (m *mirror[K]) close() {
+func (m *mirror[K]) Close() {
 	m.queue.ShutDown()
-	m.tick(time.Time{}) // older client-go's goroutine leaves only at a tick
+	m.Tick(time.Time{}) // older client-go's goroutine leaves only at a tick
 }
 
 // A tokenStack is a Queue that is last in, first out.
