@@ -225,9 +225,19 @@ func liveBytes() int64 {
 
 func TestTheMemoryOfAMillionKeysGoesWithThem(t *testing.T) {
 	clock := &stillClock{now: epoch}
+	comeAndGo(t, queue.New(queue.Config[string]{Clock: clock}), clock, scaled(1_000_000))
+}
+
+func TestTheMemoryOfMeasuredKeysGoesWithThem(t *testing.T) {
+	clock := &stillClock{now: epoch}
 	q := queue.New(queue.Config[string]{Clock: clock})
+	defer q.Measure(func(queue.Sample[string]) {})()
+	comeAndGo(t, q, clock, scaled(400_000))
+}
+
+func comeAndGo(t *testing.T, q *queue.Queue[string], clock *stillClock, n int) {
 	q.AddAfter("stays", time.Hour)
-	n, before := scaled(1_000_000), liveBytes()
+	before := liveBytes()
 	for i := range n {
 		if key := fmt.Sprint("burst/", i); i%2 == 0 {
 			q.Add(key)

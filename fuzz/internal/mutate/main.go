@@ -41,6 +41,7 @@ var targets = []struct {
 		{dir: "fuzz", tags: "invariants", args: []string{"-test.run=Random|Stories|Memory|Overdue", "-shrink=false"}},
 		{dir: "queue", tags: "invariants"},
 		{dir: "queue"},
+		{dir: "fuzz", args: []string{"-test.run=MemoryOfMeasured"}},
 	}},
 }
 
