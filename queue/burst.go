@@ -39,6 +39,10 @@ type burst[K comparable] struct {
 
 // submit is the whole of a call: it locks, and applies c or adds it to the burst.
 func (q *Queue[K]) submit(key K, c call, countsAsRetry bool) {
+	// Comparing a key with itself also makes an unhashable one panic here, and not in flush.
+	if key != key { //nolint:gocritic,staticcheck // NaN
+		return
+	}
 	q.mu.Lock()
 	defer q.unlock()
 	if countsAsRetry {
@@ -49,8 +53,7 @@ func (q *Queue[K]) submit(key K, c call, countsAsRetry bool) {
 	if c.kind != event || b.timed || q.timed || q.m.Timed() {
 		now = q.clock.read()
 	}
-	// Comparing a key with itself also makes an unhashable one panic here.
-	if !q.m.Batchable(now) || q.asleep > 0 || q.cfg.Observe != nil || q.cfg.Group != nil || key != key { //nolint:gocritic,staticcheck // NaN
+	if !q.m.Batchable(now) || q.asleep > 0 || q.cfg.Observe != nil || q.cfg.Group != nil {
 		if b.len > 0 {
 			q.flush()
 		}

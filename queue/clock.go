@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/wakeq/wakeq/internal/machine"
@@ -77,7 +78,7 @@ func (a *alarm) set(c *clock, now, at machine.Time) bool {
 				return false
 			}
 			if after == now || n == maxArmings {
-				a.c, a.at = ch, at
+				a.c, a.at = cmp.Or(ch, make(<-chan time.Time)), at // a stub's nil channel means never
 				break
 			}
 			now = after

@@ -151,6 +151,44 @@ func TestArmingEndsOnAClockThatAlwaysMoves(t *testing.T) {
 	})
 }
 
+// A hasty clock's timers are over as soon as they are made.
+type hasty struct{ *clocktesting.FakeClock }
+
+func (c hasty) After(d time.Duration) <-chan time.Time {
+	defer c.Step(d)
+	return c.FakeClock.After(d)
+}
+
+func TestAWorkerWhoseTimersKeepRingingLetsOthersIn(t *testing.T) {
+	clock := hasty{clocktesting.NewFakeClock(time.Now())}
+	q := queue.New(config{Clock: clock})
+	q.Add("a")
+	take(t, q)
+	q.Trigger("poll").Every("a", time.Second)
+	start, w := clock.Now(), startWorker(q)
+	for clock.Now().Equal(start) {
+		runtime.Gosched()
+	}
+	q.Done("a")
+	want(t, "the worker", <-w.result, "a")
+}
+
+// A mute clock's timers never ring.
+type mute struct{ queue.Clock }
+
+func (mute) After(time.Duration) <-chan time.Time { return nil }
+
+func TestAWorkerBlocksOnATimerThatIsANilChannel(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := queue.New(config{Clock: mute{benbjohnson.NewMock()}})
+		q.AddAfter("a", time.Hour)
+		w := startWorker(q)
+		synctest.Wait()
+		q.Add("b")
+		want(t, "the worker", <-w.result, "b")
+	})
+}
+
 // The Mock sleeps a real millisecond for each timer that it fires, and no fake's
 // timer can be stopped through a Clock.
 func TestWorkersShareOneTimer(t *testing.T) {

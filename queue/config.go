@@ -15,7 +15,8 @@ import (
 //
 // The callbacks, and the methods of Limiter and Clock, may run with the queue's
 // lock held, and must not call the queue. A panic in one reaches the caller and
-// leaves the queue unlocked and whole; a key that was being handed out stays Ready.
+// leaves the queue unlocked and whole. A key that was being handed out stays Ready,
+// and Observe hears of its hand-out again.
 type Config[K comparable] struct {
 	// Limiter chooses the delays of retries. Nil is 5ms doubling to 1000s, per key.
 	Limiter ratelimit.Limiter[K]
@@ -34,7 +35,7 @@ type Config[K comparable] struct {
 	Jitter float64
 	// Pace limits how fast runs start, whatever their cause. It is charged at each
 	// hand-out, on the queue's clock. Queues may share one, and a change of its
-	// limit is noticed within a second.
+	// limit is noticed within a second. On a fake clock, change it with SetLimitAt.
 	Pace *rate.Limiter
 	// Group names a key's tenant. Within a priority, groups take turns. It is asked
 	// each time the key becomes Ready; if it panics, the key joins the group "".

@@ -147,6 +147,25 @@ func TestACallTakesEffectThoughObserveAndGroupAlwaysPanic(t *testing.T) {
 	}
 }
 
+func TestAHandOutThatAPanicStopsCostsNoToken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var once sync.Once
+		q := queue.New(config{Pace: rate.NewLimiter(rate.Every(time.Hour), 1), Observe: func(tr queue.Transition[string]) {
+			if tr.To == queue.Running {
+				once.Do(func() { panic("boom") })
+			}
+		}})
+		q.Add("a")
+		q.Add("b")
+		start := time.Now()
+		wantPanic(t, "boom", func() { q.Get() })
+		take(t, q)
+		want(t, "the first key's wait", time.Since(start), 0)
+		take(t, q)
+		want(t, "the second's", time.Since(start).Round(time.Second), time.Hour)
+	})
+}
+
 // The worker that is woken meets the panic: as it arms its timer, or once that has rung.
 func TestAPanicSwallowsNoWakeUp(t *testing.T) {
 	for _, callback := range []string{"After", "Observe", "Group"} {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"testing"
 	"time"
+	"weak"
 
 	"golang.org/x/time/rate"
 	clocktesting "k8s.io/utils/clock/testing"
@@ -128,4 +129,22 @@ func TestASteadyCycleAllocatesNothing(t *testing.T) {
 		}
 		want(t, name+": allocations", testing.AllocsPerRun(10, cycle), 0)
 	}
+}
+
+func TestAKeyThatHasLeftIsNotKeptAlive(t *testing.T) {
+	q, clock := onFakeClock(queue.Config[*[64]byte]{Observe: func(queue.Transition[*[64]byte]) {}})
+	var keys []weak.Pointer[[64]byte]
+	for range 100 {
+		key := new([64]byte)
+		keys = append(keys, weak.Make(key))
+		q.AddAfter(key, time.Second)
+	}
+	for clock.Step(time.Second); q.Len() > 0; {
+		q.Finish(take(t, q).Key, nil)
+	}
+	runtime.GC()
+	for i, key := range keys {
+		want(t, "key "+strconv.Itoa(i)+" is alive", key.Value() != nil, false)
+	}
+	runtime.KeepAlive(q)
 }

@@ -38,7 +38,7 @@ type Sample[K comparable] struct {
 //
 // A measured queue spends 16 more bytes on each key. So that fn hears of a deadline
 // on time even with every worker stuck, Measure runs one goroutine, until stop or
-// shutdown.
+// shutdown. A callback that panics on that goroutine has no caller, and ends the program.
 func (q *Queue[K]) Measure(fn func(Sample[K])) (stop func()) {
 	if fn == nil {
 		panic("wakeq: Measure's fn is nil")
@@ -122,6 +122,7 @@ func (q *Queue[K]) report(c *machine.Change[K]) {
 	s.Key, s.From, s.To, s.Priority, s.At = c.Key, State(c.From), State(c.To), c.Priority, q.clock.time(c.At)
 	s.FromPriority, s.Reason, s.Hot = c.Was, q.names.reason(c.Reason), c.Hot
 	s.Waited, s.Fired, s.Late, s.Ran = c.Waited, c.Fired, c.Late, c.Ran
+	c.Work = machine.Work[K]{} // or the log would keep the key alive
 
 	// A hand-out that Observe stops has not happened. Any other Transition has, so
 	// the meters hear of it even if Observe then panics.

@@ -12,9 +12,12 @@ const maxPaceWait = time.Second
 // charge takes a token from Pace for a hand-out, or notes when there will be one.
 // It reserves nothing, so a worker that leaves, or a key that does, owes nothing.
 func (q *Queue[K]) charge(now machine.Time) bool {
+	if q.paid {
+		return true // a callback's panic stopped the last hand-out
+	}
 	pace, t := q.cfg.Pace, q.clock.time(now)
 	if q.paced = !pace.AllowN(t, 1); !q.paced {
-		q.chargedAt = now
+		q.chargedAt, q.paid = now, true
 		return true
 	}
 	if now < q.chargedAt {

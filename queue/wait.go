@@ -24,6 +24,7 @@ type sleepers struct {
 	paced     bool         // Pace has refused a Ready key
 	pacedTo   machine.Time // and has a token at this time
 	chargedAt machine.Time // when it last gave one
+	paid      bool         // and no hand-out has used that yet
 }
 
 type sleeper struct {
@@ -52,7 +53,6 @@ func (q *Queue[K]) rouse() {
 	}
 	work := q.m.Closed()
 	if q.m.Count(machine.Ready) > 0 {
-		work = true
 		work = !q.paced
 	}
 	at := q.wakeTime()
@@ -77,6 +77,8 @@ func (q *Queue[K]) sleep(now machine.Time, cancel <-chan struct{}) {
 	at := q.wakeTime()
 	watch := q.watch == nil && at != machine.Never
 	if watch && !q.alarm.set(&q.clock, now, at) {
+		q.release() // or alarms that keep coming, and give this worker nothing, would lock everyone out
+		q.lock()
 		return
 	}
 	var s *sleeper

@@ -61,6 +61,7 @@ func (q *Queue[K]) next(ctx context.Context, w *machine.Work[K]) error {
 				q.report(&c)
 			}
 			q.m.Take(slot, w)
+			q.paid = false
 			return nil
 		case q.m.Behind(now):
 			q.release()

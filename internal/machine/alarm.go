@@ -5,11 +5,11 @@ import (
 	"github.com/wakeq/wakeq/internal/invariants"
 )
 
-// Batch is how many overdue alarms one call works off, beside those of its own key.
-const Batch = 32 >> (4 * invariants.Tiny)
+// batch is how many overdue alarms one call works off, beside those of its own key.
+const batch = 32 >> (4 * invariants.Tiny)
 
 // plenty is how many Ready keys keep the workers busy.
-const plenty = 2 * Batch
+const plenty = 2 * batch
 
 // An alarm is when a timer fires or a gate opens. Alarms with equal times ring in
 // the order they were set, except across the one point in 68 billion where the
@@ -63,7 +63,7 @@ func (m *Machine[K]) Behind(now Time) bool {
 // Expire works off one batch of overdue alarms, earliest first.
 func (m *Machine[K]) Expire(now Time) {
 	m.now = now
-	for n := 0; n < Batch && m.Behind(now); n++ {
+	for n := 0; n < batch && m.Behind(now); n++ {
 		if n == 1 && m.large() {
 			m.warmAlarms()
 		}
@@ -72,7 +72,7 @@ func (m *Machine[K]) Expire(now Time) {
 	}
 	m.resume = 0
 	if m.Behind(now) {
-		m.resume = m.takes + Batch
+		m.resume = m.takes + batch
 	}
 }
 

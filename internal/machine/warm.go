@@ -48,8 +48,8 @@ func (m *Machine[K]) warmAlarm(slot int32) {
 
 // warmAlarms fetches the records of the alarms that will probably ring next.
 func (m *Machine[K]) warmAlarms() {
-	var slots [2 * Batch]int32
-	var keys [2 * Batch]K // a cell may span two cache lines
+	var slots [2 * batch]int32
+	var keys [2 * batch]K // a cell may span two cache lines
 	for i, slot := range slots[:m.alarms.Near(slots[:])] {
 		c := m.keys.At(slot)
 		keys[i] = c.Key
