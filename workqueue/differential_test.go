@@ -196,7 +196,7 @@ func (c comparison) play(t *testing.T, seed uint64) {
 			shutDowns++
 			both("ShutDown", func(s *side) { s.ShutDown() })
 		default:
-			calls = append(calls, fmt.Sprint("sleep ", d))
+			both(fmt.Sprint("sleep ", d), func(*side) {}) // its locks order our reads before what a timer sets off
 			time.Sleep(d)
 		}
 		synctest.Wait()

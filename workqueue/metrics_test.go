@@ -2,6 +2,7 @@ package workqueue_test
 
 import (
 	"errors"
+	"runtime"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -181,7 +182,10 @@ func TestNewNativeCountsTheKeysThatShutdownMakesDue(t *testing.T) {
 	workqueue.SetProvider(p)
 	synctest.Test(t, func(t *testing.T) {
 		const keys = 2000 // many batches
-		q := workqueue.NewNative("q", queue.Config[int]{Debounce: queue.Debounce{Quiet: time.Hour}})
+		q := workqueue.NewNative("q", queue.Config[int]{
+			Debounce: queue.Debounce{Quiet: time.Hour},
+			Observe:  func(queue.Transition[int]) { runtime.Gosched() }, // lets the metrics' goroutine overtake
+		})
 		r := rig{T: t, metrics: p}
 		for key := range keys {
 			q.Add(key)
