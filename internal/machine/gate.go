@@ -30,7 +30,7 @@ type gates struct {
 	waitsFor Gate // where Machine.gated counts the key
 }
 
-func (g *gates) inUse() bool {
+func (g *gates) gated() bool {
 	return g.hold.set() || g.refill.set() || g.hotEvent || g.waitsFor != NoGate
 }
 

@@ -93,7 +93,7 @@ func (m *Machine[K]) spill(e *entry) *side {
 // unspill frees the side record s if the record can hold all that it says.
 func (m *Machine[K]) unspill(e *entry, s *side) {
 	if s.carried != 0 || len(s.timers) > 1 || len(s.timers) == 1 && !s.timers[0].fitsInline() ||
-		s.gates.inUse() ||
+		s.gated() ||
 		e.state.due() && !narrow(s.priority[ofKey]) || e.events != 0 && !narrow(s.priority[ofEvents]) {
 		return
 	}
