@@ -145,7 +145,7 @@ func (q *Queue[K]) visit(from int32, batch []keyStatus[K]) []keyStatus[K] {
 	q.m.WarmSlots(from, allBatch)
 	var buf [4]machine.Timer
 	for slot := from; slot < from+allBatch; slot++ {
-		if key, st := q.m.Visit(now, slot, buf[:0]); st.State != machine.Idle {
+		if key, st := q.m.Visit(slot, buf[:0]); st.State != machine.Idle {
 			batch = append(batch, keyStatus[K]{key, q.status(key, st, origin)})
 		}
 	}

@@ -220,7 +220,8 @@ func (m *Machine[K]) Add(now Time, key K, c Cause) {
 	m.settle(&e)
 }
 
-// Remove clears the key's facts, but for what has come during its run.
+// Remove clears the key's facts, but for what has come during its run. A carried Reason
+// goes as the key becomes Idle.
 func (m *Machine[K]) Remove(now Time, key K) {
 	e := m.find(now, key, false)
 	if e.record == nil {
@@ -234,7 +235,6 @@ func (m *Machine[K]) Remove(now Time, key K) {
 	}
 	m.disarm(&e, ^keep)
 	if s := m.side(e.record); s != nil {
-		s.carried = 0
 		m.openGates(s)
 	}
 	m.settle(&e)

@@ -53,11 +53,10 @@ func (m *Machine[K]) Unpin() { m.pins-- }
 func (m *Machine[K]) Slots() int32 { return m.keys.Top() }
 
 // Visit is Explain for whichever key is in a slot. If there is none, the state is
-// Idle. The machine must be pinned.
-func (m *Machine[K]) Visit(now Time, slot int32, buf []Timer) (key K, st Status) {
-	m.now = now
+// Idle. It works at the time of the last Expire, and the machine must be pinned.
+func (m *Machine[K]) Visit(slot int32, buf []Timer) (key K, st Status) {
 	for slot < m.keys.Top() && m.keys.Used(slot) {
-		if !m.Behind(now) || !m.overdue(slot) {
+		if !m.Behind(m.now) || !m.overdue(slot) {
 			e := m.entry(slot)
 			return m.keys.At(slot).Key, m.status(&e, buf)
 		}
