@@ -2,6 +2,6 @@
 // comparison with a naive model, the stories, linearizability and the soak.
 // docs/testing.md describes them, and the language of their scripts.
 //
-// It uses only the public API of queue, ratelimit and heap. Of the queue's
+// It uses only the public API of queue and ratelimit. Of the queue's
 // internal packages it imports only invariants, to scale its tests down.
 package fuzz

@@ -34,7 +34,6 @@ var targets = []struct {
 		{dir: "heap", tags: "invariants", args: []string{"-test.run=Fuzz"}},
 		{dir: "heap", tags: "invariants"},
 		{dir: "heap"},
-		{dir: "fuzz", args: []string{"-test.run=Heap"}},
 	}},
 	{"internal/machine", []*suite{
 		{dir: "fuzz", tags: "invariants", args: []string{"-test.run=FuzzQueue", "-shrink=false"}},
