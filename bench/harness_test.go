@@ -46,15 +46,27 @@ func shuffled[K any](keys []K, r *rand.Rand) []K {
 	return keys
 }
 
+// lastKeys spares making the same keys again for each workload.
+var lastKeys any
+
+func keysOf[K any](key func(int) K) []K {
+	keys, ok := lastKeys.([]K)
+	if !ok {
+		for i := range *numKeys {
+			keys = append(keys, key(i))
+		}
+		keys = shuffled(keys, rand.New(rand.NewPCG(3, 4)))
+		lastKeys = keys
+	}
+	return keys
+}
+
 // run makes a sub-benchmark for each contender, named so that benchstat can pivot on its parts.
 func run[K comparable](b *testing.B, work string, key func(int) K, contenders []contender[K], pass func(*trial[K])) {
 	for _, c := range contenders {
 		b.Run(fmt.Sprintf("work=%s/keys=%T/n=%d/queue=%s", work, key(0), *numKeys, c.name), func(b *testing.B) {
 			t := &trial[K]{B: b, contender: c, sentinel: key(*numKeys), rand: rand.New(rand.NewPCG(1, 2))}
-			for i := range *numKeys {
-				t.keys = append(t.keys, key(i))
-			}
-			t.keys = shuffled(t.keys, t.rand)
+			t.keys = keysOf(key)
 			for range b.N {
 				pass(t)
 			}

@@ -37,6 +37,7 @@ func speed[K comparable](b *testing.B, key func(int) K) {
 		{name: "Steady", pass: steady[K]},
 		{name: "Workers8", pass: func(t *trial[K], q workQueue[K]) { concurrent(t, q, 8) }},
 		{name: "Retry", pass: retry[K]},
+		{name: "RateLimited", pass: rateLimited[K]},
 		{"MetricsConfig", options{"bench", promProvider{}}, cycle[K]},
 		{"MetricsGlobal", options{name: "bench"}, cycle[K]},
 		{name: "Earlier", pass: earlier[K]},
@@ -134,8 +135,21 @@ func steady[K comparable](t *trial[K], q workQueue[K]) {
 	t.timedNow(pass)
 }
 
-// retry is a key's failure and the Forget that follows its success.
+// retry has a worker fail every key.
 func retry[K comparable](t *trial[K], q workQueue[K]) {
+	t.fill(q, t.keys)
+	t.timed(func() {
+		for range t.keys {
+			k, _ := q.Get()
+			q.AddRateLimited(k)
+			q.Done(k)
+		}
+		t.flush(q)
+	})
+}
+
+// rateLimited sends every key through the limiter as a handler might, and then forgets them.
+func rateLimited[K comparable](t *trial[K], q workQueue[K]) {
 	t.timed(func() {
 		for _, k := range t.keys {
 			q.AddRateLimited(k)

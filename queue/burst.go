@@ -31,6 +31,7 @@ const (
 // callback would hear of it or if it could panic.
 type burst[K comparable] struct {
 	len   int
+	open  bool // the last call was one of these; a call on its own gains nothing by waiting
 	timed bool // a call among them may arm a timer
 	keys  [machine.WarmBatch]K
 	calls [machine.WarmBatch]call
@@ -53,10 +54,11 @@ func (q *Queue[K]) submit(key K, c call, countsAsRetry bool) {
 	if c.kind != event || b.timed || q.timed || q.m.Timed() {
 		now = q.clock.read()
 	}
-	if !q.m.Batchable(now) || q.asleep > 0 || q.cfg.Observe != nil || q.cfg.Group != nil {
+	if !b.open || !q.m.Batchable(now) || q.asleep > 0 || q.cfg.Observe != nil || q.cfg.Group != nil {
 		if b.len > 0 {
 			q.flush()
 		}
+		b.open = true
 		q.apply(now, key, c)
 		return
 	}

@@ -53,7 +53,7 @@ func (q *Queue[K]) now() machine.Time {
 // lock starts every call but submit.
 func (q *Queue[K]) lock() {
 	q.mu.Lock()
-	if q.burst.len > 0 {
+	if q.burst.open = false; q.burst.len > 0 {
 		q.flush()
 	}
 }

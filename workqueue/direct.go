@@ -13,7 +13,7 @@ type direct[K comparable] struct {
 	unfinished, longest SettableGaugeMetric
 
 	mu     sync.Mutex
-	starts map[K]time.Time // of the running keys
+	starts runs[K, time.Time]
 }
 
 func newDirect[K comparable](name string, p MetricsProvider) *direct[K] {
@@ -25,7 +25,6 @@ func newDirect[K comparable](name string, p MetricsProvider) *direct[K] {
 		unfinished: p.NewUnfinishedWorkSecondsMetric(name),
 		longest:    p.NewLongestRunningProcessorSecondsMetric(name),
 		retries:    p.NewRetriesMetric(name),
-		starts:     map[K]time.Time{},
 	}
 }
 
@@ -38,9 +37,10 @@ func (d *direct[K]) Retracted(time.Time) { d.depth.Dec() }
 
 func (d *direct[K]) Started(key K, at time.Time, waited time.Duration) {
 	d.mu.Lock()
-	before := len(d.starts)
-	d.starts[key] = at
-	again := len(d.starts) == before // a callback's panic stopped this hand-out once
+	again := d.starts.has(key) // a callback's panic stopped this hand-out once
+	if !again {
+		d.starts.put(key, at)
+	}
 	d.mu.Unlock()
 	if !again {
 		d.depth.Dec()
@@ -50,7 +50,7 @@ func (d *direct[K]) Started(key K, at time.Time, waited time.Duration) {
 
 func (d *direct[K]) Ended(key K, ran time.Duration) {
 	d.mu.Lock()
-	delete(d.starts, key)
+	d.starts.take(key)
 	d.mu.Unlock()
 	d.runs.Observe(ran.Seconds())
 }
@@ -60,7 +60,7 @@ func (d *direct[K]) Retried() { d.retries.Inc() }
 func (d *direct[K]) Tick(now time.Time) {
 	var sum, longest float64
 	d.mu.Lock()
-	for _, start := range d.starts {
+	for start := range d.starts.values {
 		age := max(now.Sub(start), 0).Seconds()
 		sum, longest = sum+age, max(longest, age)
 	}

@@ -21,7 +21,7 @@ type mirror[K comparable] struct {
 	clock   mirrorClock
 
 	waiting tokenStack
-	running map[K]token
+	running runs[K, token]
 	free    tokenStack
 	made    token
 
@@ -33,7 +33,6 @@ type token int32
 func newMirror[K comparable](name string, tells queue.Clock) *mirror[K] {
 	m := &mirror[K]{
 		clock:   mirrorClock{tells: tells, ticks: make(ticker, 1)},
-		running: map[K]token{},
 		nowhere: make(chan struct{}),
 	}
 	m.queue = upstream.NewTypedWithConfig(TypedQueueConfig[token]{Name: name, Clock: &m.clock, Queue: &m.waiting})
@@ -70,17 +69,16 @@ func (m *mirror[K]) Retracted(at time.Time) {
 }
 
 func (m *mirror[K]) Started(key K, at time.Time, waited time.Duration) {
-	if _, again := m.running[key]; again {
+	if m.running.has(key) {
 		return // a callback's panic stopped this hand-out once
 	}
 	if t, ok := m.get(at, waited); ok {
-		m.running[key] = t
+		m.running.put(key, t)
 	}
 }
 
 func (m *mirror[K]) Ended(key K, _ time.Duration) {
-	if t, ok := m.running[key]; ok {
-		delete(m.running, key)
+	if t, ok := m.running.take(key); ok {
 		m.done(t)
 	}
 }

@@ -75,61 +75,58 @@ func (m *Machine[K]) Runs() int { return len(m.runs) }
 // or once the machine is closed. The caller must then settle it.
 func (m *Machine[K]) find(now Time, key K, create bool) entry {
 	m.now = now
-	if m.Behind(now) {
+	behind := m.Behind(now)
+	if behind {
 		m.keepUp()
-		for m.Behind(now) {
-			e := m.lookup(key, false)
-			if e.record == nil || !m.overdue(e.slot) {
-				break
-			}
-			m.ring(e.slot)
-		}
 	}
 	if create && m.closed {
 		return entry{}
 	}
-	return m.lookup(key, create)
-}
-
-func (m *Machine[K]) lookup(key K, create bool) entry {
-	// A worker's calls are for the key that it was just given, and need no search.
-	if n := len(m.runs); n > 0 {
-		slot := m.runs[n-1].slot
-		if c := m.keys.At(slot); c.Key == key {
+	for {
+		var slot int32
+		var c *table.Cell[K, record]
+		if n := len(m.runs); n > 0 {
+			slot = m.runs[n-1].slot
+			c = m.keys.At(slot)
+		}
+		// A worker's calls are for the key that it was just given, and need no search.
+		if c == nil || c.Key != key {
+			hash := m.keys.Hash(key)
+			if slot, c = m.keys.Find(key, hash); c == nil {
+				if !create || key != key { //nolint:gocritic,staticcheck // NaN
+					return entry{}
+				}
+				slot, c = m.keys.Insert(key, hash)
+			}
+		}
+		if !behind || !m.overdue(slot) {
 			return entry{&c.Val, slot, math.MinInt}
 		}
+		m.ring(slot)
 	}
-	hash := m.keys.Hash(key)
-	slot, c := m.keys.Find(key, hash)
-	if c == nil {
-		if !create || key != key { //nolint:gocritic,staticcheck // NaN
-			return entry{}
-		}
-		slot, c = m.keys.Insert(key, hash)
-	}
-	return entry{&c.Val, slot, math.MinInt}
 }
 
 // settle derives the key's state from its facts and puts it where that state
 // belongs. It may free the record and move others, so e is void afterwards.
 func (m *Machine[K]) settle(e *entry) {
-	armed, open := e.timer != noTimer, e.events != 0
-	if s := m.side(e.record); s != nil {
-		armed = len(s.timers) > 0
-	}
-	if e.timer != noTimer {
+	r := e.record
+	armed, open := r.timer != noTimer, r.events != 0
+	if armed {
 		open = m.admit(e)
+		if s := m.side(r); s != nil {
+			armed = len(s.timers) > 0
+		}
 	}
-	from, to := e.state, derive(e.running(), open || e.fired != 0, e.events != 0, armed)
+	from, to := r.state, derive(r.running(), open || r.fired != 0, r.events != 0, armed)
 
 	was, priority := 0, 0
 	if from.due() {
-		was = m.priority(e.record, ofKey)
+		was = m.priority(r, ofKey)
 		priority = was
 	}
 	if to.due() {
 		if open {
-			e.raise = max(e.raise, m.priority(e.record, ofEvents))
+			e.raise = max(e.raise, m.priority(r, ofEvents))
 		}
 		if !from.due() || e.raise > was {
 			priority = e.raise
@@ -139,7 +136,7 @@ func (m *Machine[K]) settle(e *entry) {
 
 	if to != from || priority != was {
 		if from == Ready {
-			m.unlink(e.record)
+			m.unlink(r)
 		}
 		if to == Ready {
 			if priority != 0 && m.order == nil {
@@ -149,22 +146,24 @@ func (m *Machine[K]) settle(e *entry) {
 		}
 		m.counts[from]--
 		m.counts[to]++
-		e.state = to
+		r.state = to
 		if m.logging {
 			m.note(e, from, was, priority)
 		}
 	}
 
-	if s := m.side(e.record); s != nil {
+	if s := m.side(r); s != nil {
 		if to == Idle {
 			s.carried = 0
 		}
 		m.schedule(e.slot, s)
 		m.unspill(e, s)
 	}
-	if to == Idle && e.timer == noTimer {
+	if to == Idle && r.timer == noTimer {
 		m.keys.Delete(e.slot)
-		m.Compact()
+		if m.keys.Sparse() || m.keys.Top()%paged.PageSize == paged.PageSize-1 {
+			m.Compact()
+		}
 	}
 }
 

@@ -31,14 +31,15 @@ type Table[K comparable, V any] struct {
 	seed  maphash.Seed
 	len   int32
 	top   int32  // the slots from here up are unused
-	holes bitset // the unused slots below top
+	holes bitset // the unused slots below top, but for spare
+	spare int32  // the slot deleted last if it is still unused, or -1: the next Insert mostly takes it
 
 	warmed uint32 // keeps the compiler from dropping the loads in warm.go
 }
 
 // New returns an empty table.
 func New[K comparable, V any]() Table[K, V] {
-	return Table[K, V]{seed: maphash.MakeSeed(), index: newIndex()}
+	return Table[K, V]{seed: maphash.MakeSeed(), index: newIndex(), spare: -1}
 }
 
 // Len returns the number of keys.
@@ -48,7 +49,7 @@ func (t *Table[K, V]) Len() int { return int(t.len) }
 func (t *Table[K, V]) Top() int32 { return t.top }
 
 // Used reports whether a key lives in the slot, which is below Top.
-func (t *Table[K, V]) Used(slot int32) bool { return !t.holes.has(slot) }
+func (t *Table[K, V]) Used(slot int32) bool { return slot != t.spare && !t.holes.has(slot) }
 
 // At returns the cell in a used slot.
 func (t *Table[K, V]) At(slot int32) *Cell[K, V] { return t.cells.At(slot) }
@@ -78,6 +79,8 @@ func (t *Table[K, V]) Find(key K, hash uint32) (int32, *Cell[K, V]) {
 func (t *Table[K, V]) Insert(key K, hash uint32) (int32, *Cell[K, V]) {
 	slot := t.top
 	switch {
+	case t.spare >= 0:
+		slot, t.spare = t.spare, -1
 	case t.len < t.top:
 		slot = t.holes.takeLowest()
 	case t.len == MaxLen:
@@ -102,7 +105,15 @@ func (t *Table[K, V]) Delete(slot int32) {
 		t.top--
 		t.cells.Trim(t.top)
 	} else {
-		t.holes.add(slot)
+		t.fileSpare()
+		t.spare = slot
+	}
+}
+
+func (t *Table[K, V]) fileSpare() {
+	if t.spare >= 0 {
+		t.holes.add(t.spare)
+		t.spare = -1
 	}
 }
 
@@ -116,6 +127,7 @@ func (t *Table[K, V]) Sparse() bool {
 // the table from staying sparse.
 func (t *Table[K, V]) Compact(moved func(from, to int32)) {
 	for n := 0; n < 16 && t.Sparse(); n++ {
+		t.fileSpare()
 		t.top--
 		from := t.top
 		if t.holes.has(from) {

@@ -21,7 +21,8 @@ func (t *Table[K, V]) WarmIndex(keys []K, hashes []uint32) {
 	var sum word
 	for _, hash := range hashes[:len(keys)] {
 		words := t.index.segment(hash).words
-		sum += words[hash&uint32(len(words)-1)]
+		mask := uint32(len(words) - 1)
+		sum += words[hash&mask] + words[(hash+4)&mask] // a probe may run into the next cache line
 	}
 	t.warmed += uint32(sum)
 }
