@@ -9,6 +9,14 @@ import (
 // maxPaceWait bounds a wait for a token, as someone may change the limit meanwhile.
 const maxPaceWait = time.Second
 
+// pacing is what the queue remembers of its dealings with Config.Pace.
+type pacing struct {
+	paced     bool         // it has refused a Ready key
+	pacedTo   machine.Time // and has a token at this time
+	chargedAt machine.Time // when it last gave one
+	paid      bool         // and no hand-out has used that yet
+}
+
 // charge takes a token from Pace for a hand-out, or notes when there will be one.
 // It reserves nothing, so a worker that leaves, or a key that does, owes nothing.
 func (q *Queue[K]) charge(now machine.Time) bool {

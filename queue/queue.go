@@ -19,6 +19,7 @@ type Queue[K comparable] struct {
 	mu sync.Mutex
 	m  machine.Machine[K]
 	sleepers
+	pacing
 
 	cfg      Config[K]
 	clock    clock

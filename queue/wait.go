@@ -20,11 +20,6 @@ type sleepers struct {
 	watch  *sleeper
 	alarm  alarm
 	spares []*sleeper
-
-	paced     bool         // Pace has refused a Ready key
-	pacedTo   machine.Time // and has a token at this time
-	chargedAt machine.Time // when it last gave one
-	paid      bool         // and no hand-out has used that yet
 }
 
 type sleeper struct {

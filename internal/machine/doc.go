@@ -4,6 +4,6 @@
 // the key where those facts say it belongs.
 //
 // It has no lock, clock, randomness or goroutine: each call is told the time.
-// It calls no user code but Config.Group, and that only from Sort. It imports
+// It calls no user code but Config.Group, and that only from Sort and Choose. It imports
 // heap and the other internal packages.
 package machine

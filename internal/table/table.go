@@ -1,6 +1,6 @@
 // Package table is a hash table whose entries have small, dense slot numbers,
 // so that they can link to each other by int32. Unlike a Go map it gives memory
-// back as keys leave. No call does more than a bounded amount of work.
+// back as keys leave, and it grows and shrinks a small part at a time.
 //
 // It does not lock, and imports only paged and invariants.
 package table
