@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/go-rod/rod v0.116.2
-	github.com/wakeq/wakeq v0.0.0-20261225152936-bf0148ea3b5e
+	github.com/wakeq/wakeq v0.0.0-20261225161754-adc8c92d12b1
 	github.com/wakeq/wakeq/ctrlq v0.0.0-00010101000000-000000000000
 	k8s.io/client-go v0.37.2
 	sigs.k8s.io/controller-runtime v0.25.3
