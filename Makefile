@@ -4,7 +4,7 @@ LINT    := 2.12.2
 FUZZTIME ?= 10m
 ROUNDS   ?= 3
 
-.PHONY: help demo test race oldest e2e alerts install-check lint vet fuzz soak mutate bench
+.PHONY: help demo test race oldest e2e alerts install-check lint vet fuzz soak mutate bench bench-quick
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
@@ -53,6 +53,9 @@ mutate: ## Count the mutants of the state machine and the heap that the tests ki
 
 bench: ## Run every benchmark ROUNDS times and rewrite the figures in docs/; takes 40 minutes
 	cd bench && go run ./report -rounds $(ROUNDS)
+
+bench-quick: ## Time the production workload and count the bytes; takes under five minutes
+	cd bench && go run ./report -quick
 
 $(CACHE)/lint-$(LINT)/bin/golangci-lint:
 	if command -v micromamba >/dev/null; then \
