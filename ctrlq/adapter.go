@@ -1,18 +1,15 @@
 package ctrlq
 
 import (
-	"fmt"
-	"time"
-
 	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
+	"github.com/wakeq/wakeq/ctrlq/internal/bridge"
 	"github.com/wakeq/wakeq/ctrlq/internal/loop"
 	"github.com/wakeq/wakeq/queue"
 )
 
 // NewQueue is a value for controller.Options.NewQueue. The queue is a
-// [priorityqueue.PriorityQueue], takes the delays of retries from limiter (nil is 5ms
+// priorityqueue.PriorityQueue, takes the delays of retries from limiter (nil is 5ms
 // doubling to 1000s), and, unless name is empty, reports the workqueue_* series to
 // controller-runtime's registry from two goroutines that end at shutdown.
 //
@@ -65,7 +62,7 @@ func New[K comparable](cfg queue.Config[K], opts ...Option) *Adapter[K] {
 	if a.earliest {
 		requeue = queue.Earliest
 	}
-	a.loop = loop.New(loop.Config[K]{Queue: cfg, Requeue: requeue, CancelOnEmpty: a.cancelOnEmpty})
+	a.loop = loop.New(loop.Config[K]{Queue: cfg, Requeue: requeue, CancelOnEmpty: a.cancelOnEmpty, AlwaysRequeue: a.always})
 	return a
 }
 
@@ -77,33 +74,5 @@ func (a *Adapter[K]) Queue() *queue.Queue[K] { return a.loop.Native }
 // NewQueue is the value for controller.Options.NewQueue; see the function [NewQueue].
 // It panics if called twice, since two controllers would take each other's keys.
 func (a *Adapter[K]) NewQueue(name string, limiter workqueue.TypedRateLimiter[K]) workqueue.TypedRateLimitingInterface[K] {
-	if !a.loop.Start(limiter, metricsFor(name)) {
-		panic(fmt.Sprintf("ctrlq: controller %q was given an Adapter that is in use: call New once for each controller", name))
-	}
-	return &view[K]{Queue: a.loop, source: a.loop.Handlers(), workers: true}
-}
-
-// A view is the queue as the controller, or one of its handlers, sees it.
-type view[K comparable] struct {
-	*loop.Queue[K]
-	source  loop.Source[K]
-	workers bool // the controller's workers use this view too
-}
-
-var _ priorityqueue.PriorityQueue[int] = (*view[int])(nil)
-
-func (v *view[K]) Add(key K)                       { v.source.Enqueue(loop.Add{}, key) }
-func (v *view[K]) AddAfter(key K, d time.Duration) { v.source.Enqueue(loop.Add{After: d}, key) }
-func (v *view[K]) AddRateLimited(key K)            { v.source.Enqueue(loop.Add{RateLimited: true}, key) }
-
-func (v *view[K]) AddWithOpts(o priorityqueue.AddOpts, keys ...K) {
-	add := loop.Add{After: o.After, RateLimited: o.RateLimited}
-	if o.Priority != nil {
-		add.Priority, add.HasPriority = *o.Priority, true
-	}
-	if v.workers {
-		v.Enqueue(add, keys...)
-	} else {
-		v.source.Enqueue(add, keys...)
-	}
+	return bridge.Start(a.loop, name, limiter)
 }

@@ -84,7 +84,8 @@ func TestTheRealLoopGetsWhatEachOptionPromises(t *testing.T) {
 		{"AlwaysRequeue, a terminal error", ctrlq.AlwaysRequeue(), outcome{time.Second, errTerminal}, []string{"2s requeue"}},
 		{"AlwaysRequeue, negative", ctrlq.AlwaysRequeue(), outcome{after: -1}, []string{"1s requeue"}},
 	} {
-		for _, wrapped := range []bool{true, false} {
+		for _, how := range []struct{ wrapped, hidden bool }{{true, false}, {true, true}, {false, false}} {
+			wrapped := how.wrapped
 			if !wrapped && c.opt != nil {
 				continue
 			}
@@ -112,12 +113,54 @@ func TestTheRealLoopGetsWhatEachOptionPromises(t *testing.T) {
 						want[i] = strings.SplitAfter(run, " ")[0]
 					}
 				}
+				if how.hidden {
+					opts.NewQueue = hide(opts.NewQueue)
+				}
 				drive(t, opts, 0, time.Second)
 				if !slices.Equal(runs, want) {
-					t.Errorf("%s, wrapped %t: the runs were %q, want %q", c.name, wrapped, runs, want)
+					t.Errorf("%s, %+v: the runs were %q, want %q", c.name, how, runs, want)
 				}
 			})
 		}
+	}
+}
+
+type newQueue = func(string, workqueue.TypedRateLimiter[tenant]) workqueue.TypedRateLimitingInterface[tenant]
+
+func hide(inner newQueue) newQueue {
+	return func(name string, l workqueue.TypedRateLimiter[tenant]) workqueue.TypedRateLimitingInterface[tenant] {
+		return hidden[tenant]{inner(name, l)}
+	}
+}
+
+// runTimes drives a reconciler that returns the outcomes in turn, and then empty Results.
+func runTimes(t *testing.T, opts controller.TypedOptions[tenant], script []outcome, eventTimes ...time.Duration) string {
+	var times []time.Duration
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		opts.Reconciler = reconcile.TypedFunc[tenant](func(context.Context, tenant) (reconcile.Result, error) {
+			if times = append(times, time.Since(start)); len(times) > len(script) {
+				return reconcile.Result{}, nil
+			}
+			o := script[len(times)-1]
+			return reconcile.Result{RequeueAfter: o.after}, o.err
+		})
+		drive(t, opts, eventTimes...)
+	})
+	return fmt.Sprint(times)
+}
+
+// adapted makes the Adapter when the controller starts, inside synctest's bubble.
+func adapted(cfg queue.Config[tenant], opts ...ctrlq.Option) newQueue {
+	return func(name string, l workqueue.TypedRateLimiter[tenant]) workqueue.TypedRateLimitingInterface[tenant] {
+		return ctrlq.New(cfg, opts...).NewQueue(name, l)
+	}
+}
+
+func TestEmptyResultCancelsInsideAWrapperThatHidesPriorities(t *testing.T) {
+	opts := controller.TypedOptions[tenant]{NewQueue: hide(adapted(queue.Config[tenant]{}, ctrlq.EmptyResultCancels()))}
+	if got := runTimes(t, opts, []outcome{{after: time.Minute}}, 0, time.Second); got != "[0s 1s]" {
+		t.Errorf("the runs were at %s", got)
 	}
 }
 

@@ -42,6 +42,9 @@ var events = map[string]func(context.Context, handler.EventHandler, requests){
 	"edit": func(ctx context.Context, h handler.EventHandler, q requests) {
 		h.Update(ctx, event.UpdateEvent{ObjectOld: object("1", 1), ObjectNew: object("2", 2)}, q)
 	},
+	"resync": func(ctx context.Context, h handler.EventHandler, q requests) {
+		h.Update(ctx, event.UpdateEvent{ObjectOld: object("1", 1), ObjectNew: object("1", 1)}, q)
+	},
 	"delete": func(ctx context.Context, h handler.EventHandler, q requests) {
 		h.Delete(ctx, event.DeleteEvent{Object: object("1", 1)}, q)
 	},
@@ -56,6 +59,7 @@ type plain struct {
 }
 
 func (*plain) Create(_ context.Context, _ event.CreateEvent, q requests) { q.Add(reconcile.Request{}) }
+func (*plain) Update(_ context.Context, _ event.UpdateEvent, q requests) { q.Add(reconcile.Request{}) }
 
 func TestWatchesNameTheirEventsAndUrgentOnesPassTheGate(t *testing.T) {
 	self, changed := &handler.EnqueueRequestForObject{}, predicate.GenerationChangedPredicate{}
@@ -84,6 +88,20 @@ func TestWatchesNameTheirEventsAndUrgentOnesPassTheGate(t *testing.T) {
 		"named inside urgent": {
 			func(a *adapter) handler.EventHandler {
 				return ctrlq.Urgent(a, "spec", changed, ctrlq.Named(a, "app", self))
+			}, both,
+		},
+		"urgent around a handler that knows no priorities": {
+			func(a *adapter) handler.EventHandler { return ctrlq.Urgent(a, "spec", predicate.Funcs{}, &plain{}) },
+			map[string]string{"list": "1m0s add 0", "resync": "1m0s add 0", "create": "0s spec 0", "status": "0s spec 0"},
+		},
+		"named inside Funcs inside urgent": {
+			func(a *adapter) handler.EventHandler {
+				return ctrlq.Urgent(a, "spec", changed, handler.WithLowPriorityWhenUnchanged(ctrlq.Named(a, "app", self)))
+			}, both,
+		},
+		"urgent inside Funcs inside named": {
+			func(a *adapter) handler.EventHandler {
+				return ctrlq.Named(a, "app", handler.WithLowPriorityWhenUnchanged(ctrlq.Urgent(a, "spec", changed, self)))
 			}, both,
 		},
 		"around Funcs": {
@@ -135,5 +153,56 @@ func TestAWatchOnAnotherQueueLosesNoEvent(t *testing.T) {
 			t.Errorf("the controller's queue has %d keys, want 1", n)
 		}
 		other.ShutDown()
+	}
+}
+
+// A hidden is a queue inside a wrapper that is no PriorityQueue.
+type hidden[K comparable] struct {
+	workqueue.TypedRateLimitingInterface[K]
+}
+
+func TestAHandlerThatTwoControllersShareGivesEachItsOwnEvents(t *testing.T) {
+	for name, newQueue := range map[string]func() requests{
+		"stock":         func() requests { return priorityqueue.New[reconcile.Request]("") },
+		"wrapped stock": func() requests { return hidden[reconcile.Request]{priorityqueue.New[reconcile.Request]("")} },
+		"wrapped ctrlq": func() requests { return &hidden[reconcile.Request]{ctrlq.NewQueue[reconcile.Request]("", nil)} },
+		"client-go": func() requests {
+			return workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedItemBasedRateLimiter[reconcile.Request]())
+		},
+	} {
+		wq, other := ctrlq.New(queue.Config[reconcile.Request]{}), newQueue()
+		ours := wq.NewQueue("", nil)
+		h := ctrlq.Named(wq, "app", &handler.EnqueueRequestForObject{})
+		events["edit"](t.Context(), h, other)
+		if ours.Len() != 0 || other.Len() != 1 {
+			t.Errorf("%s has %d keys and the adapter %d, want 1 and 0", name, other.Len(), ours.Len())
+		}
+		events["edit"](t.Context(), h, &hidden[reconcile.Request]{hidden[reconcile.Request]{ours}})
+		if got := wq.Queue().Explain(reconcile.Request{}).Pending.String(); got != "app" {
+			t.Errorf("beside %s, the adapter's event says %q through two wrappers", name, got)
+		}
+		ours.ShutDown()
+		other.ShutDown()
+	}
+}
+
+// A qualified queue puts a cluster's name into each key.
+type qualified struct{ requests }
+
+func (q qualified) Add(key reconcile.Request) {
+	key.Namespace = "east/" + key.Namespace
+	q.requests.Add(key)
+}
+
+func TestNamedOutsideAHandlerThatRewritesKeysNamesTheNewKeys(t *testing.T) {
+	wq := ctrlq.New(queue.Config[reconcile.Request]{})
+	q := wq.NewQueue("", nil)
+	defer q.ShutDown()
+	rewriting := handler.Funcs{CreateFunc: func(ctx context.Context, e event.CreateEvent, q requests) {
+		(&handler.EnqueueRequestForObject{}).Create(ctx, e, qualified{q})
+	}}
+	events["create"](t.Context(), ctrlq.Named(wq, "app", rewriting), q)
+	if key, _ := q.Get(); key.Namespace != "east/" || reasonOf(t, wq, key).String() != "app" {
+		t.Errorf("%q ran for %q", key, reasonOf(t, wq, key))
 	}
 }

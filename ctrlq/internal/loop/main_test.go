@@ -80,7 +80,8 @@ func (r *rig) rest() (runs []string) {
 		if shutdown {
 			return runs
 		}
-		w, _ := r.Work(key)
+		w, _ := r.Reconciling(key)
+		r.Returned(key, Result{})
 		run := fmt.Sprint(time.Since(r.epoch), " ", w.Reason)
 		if priority != 0 {
 			run += fmt.Sprint(" at ", priority)

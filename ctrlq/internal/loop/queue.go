@@ -14,6 +14,7 @@ type Config[K comparable] struct {
 	Queue         queue.Config[K]
 	Requeue       queue.Policy // how a RequeueAfter meets the pending one
 	CancelOnEmpty bool         // an empty Result cancels the pending RequeueAfter
+	AlwaysRequeue bool         // a RequeueAfter counts even if it is negative or comes with an error
 }
 
 // A Queue is a wakeq queue, and what is known of the runs that it has handed out.
@@ -25,13 +26,16 @@ type Queue[K comparable] struct {
 	after, retry, requeue queue.Trigger[K]
 	limiter               limiter[K]
 	started               atomic.Bool
+	plain                 atomic.Bool // a worker has called Get
+	needsOutcomes         bool        // a setting has no effect unless a worker's adds are told from handlers'
 	meter                 meter[K]
 
 	ctx  context.Context // ends at ShutDown
 	stop context.CancelFunc
 
-	mu   sync.Mutex // taken before Native's lock
-	runs runs[K]
+	mu    sync.Mutex // taken before Native's lock
+	runs  runs[K]
+	named map[string]bool // the triggers that handlers' delayed adds may be on
 }
 
 // Importers can inline calls into generic code only if this package has instantiated it too.
@@ -39,7 +43,8 @@ var _ *Queue[int]
 
 // New returns a Queue that has no goroutine yet. It panics if cfg.Queue is invalid.
 func New[K comparable](cfg Config[K]) *Queue[K] {
-	q := &Queue[K]{cfg: cfg, runs: runs[K]{earlier: map[K]*run[K]{}}}
+	q := &Queue[K]{cfg: cfg, runs: runs[K]{earlier: map[K]*run[K]{}}, named: map[string]bool{"after": true}}
+	q.needsOutcomes = cfg.CancelOnEmpty
 	q.limiter.use(cfg.Queue.Limiter, nil)
 	cfg.Queue.Limiter = &q.limiter
 	q.Native = queue.New(cfg.Queue)

@@ -109,7 +109,7 @@ func TestOnceTheResultIsKnownNoHandlerCanReplaceARequeueAfter(t *testing.T) {
 	before := func(r *rig) {
 		r.run(requeueAfter(time.Minute))
 		r.begin()
-		r.Returned("k", 0)
+		r.Returned("k", Result{})
 	}
 	interleave(t, before, empty, add(Add{After: time.Hour, HasPriority: true}), func(at int, runs []string) {
 		if want := []string{"1m0s requeue", "1h0m0s after"}; !slices.Equal(runs, want) {
@@ -145,7 +145,7 @@ func TestWorkersAndHandlersOnManyGoroutinesMissNoDeadline(t *testing.T) {
 					mu.Lock()
 					ran[fmt.Sprint(key, time.Since(r.epoch))] = true
 					mu.Unlock()
-					r.Returned(key, time.Hour)
+					r.Returned(key, Result{After: time.Hour})
 					switch random.IntN(3) {
 					case 0:
 						r.Forget(key)

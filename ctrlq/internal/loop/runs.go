@@ -14,17 +14,32 @@ type run[K comparable] struct {
 
 	retryAsked bool // a handler asked for a retry
 
-	returned bool          // a wrapped reconciler has told its Result
-	after    time.Duration // and the worker has yet to pass on this RequeueAfter
+	// What a wrapped reconciler has told:
+	phase    phase
+	after    time.Duration // the RequeueAfter that the worker has yet to pass on
+	explicit bool          // the Result has a priority of its own
 
 	next *run[K] // among the spares
 }
 
+// A phase is how far a run's reconciler has come. Only a wrapped one tells.
+type phase uint8
+
+const (
+	unknown phase = iota
+	reconciling
+	returned
+)
+
 type outcome struct {
 	forgot   bool // Forget was called: the run succeeded
 	failed   bool // a rate-limited add that may be the worker's waits for Done
+	doubtful bool // a rate-limited add followed Forget, and either may be a handler's
 	requeued bool // the requeue timer was set
-	priority int  // of that add, or of that timer
+
+	retryPriority, requeuePriority int
+
+	err error // why a wrapped reconciler did not succeed
 }
 
 // runs finds the run of a key, and allocates none once every worker has had one.

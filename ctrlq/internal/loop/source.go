@@ -30,24 +30,52 @@ func inherited(priority int) int {
 type Source[K comparable] struct {
 	q              *Queue[K]
 	events, timers queue.Trigger[K]
-	urgent         *queue.Trigger[K] // or nil
+	urgent         *urgency[K] // or nil
 }
+
+type urgency[K comparable] struct {
+	queue.Trigger[K]
+	name string
+}
+
+// A Change makes one Source from another.
+type Change[K comparable] func(Source[K]) Source[K]
 
 // Handlers returns the Source of handlers that have no name.
 func (q *Queue[K]) Handlers() Source[K] { return q.handlers }
 
-// Named returns s with its events and delayed adds on the trigger t.
-func (s Source[K]) Named(t queue.Trigger[K]) Source[K] {
-	s.events, s.timers = t, t
-	return s
+// Named registers a trigger, and returns the Change that puts events and delayed adds on it.
+func (q *Queue[K]) Named(name string) Change[K] {
+	events := q.Native.Trigger(name)
+	timers := events
+	if name == "add" || setByRuns(name) {
+		timers = q.after
+	} else {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.named[name] = true
+	}
+	return func(s Source[K]) Source[K] {
+		s.events, s.timers = events, timers
+		return s
+	}
 }
 
-// Urgent returns s with its events as firings of the trigger t, which pass every gate,
-// ahead of other keys. Events of a priority below 0 stay as they are.
-func (s Source[K]) Urgent(t *queue.Trigger[K]) Source[K] {
-	s.urgent = t
-	return s
+// setByRuns reports whether the end of a run may replace or cancel the trigger's timer.
+func setByRuns(name string) bool { return name == "retry" || name == "requeue" }
+
+// Urgent registers a trigger, and returns the Change that makes events its firings, which
+// pass every gate, ahead of other keys. Events of a priority below 0 stay as they are.
+func (q *Queue[K]) Urgent(name string) Change[K] {
+	u := &urgency[K]{q.Native.Trigger(name).WithPriority(urgent), name}
+	return func(s Source[K]) Source[K] {
+		s.urgent = u
+		return s
+	}
 }
+
+// Forget clears key's failure count, and says nothing of its run.
+func (s *Source[K]) Forget(key K) { s.q.limiter.Forget(key) }
 
 // Enqueue makes the add for each key.
 func (s *Source[K]) Enqueue(a Add, keys ...K) {
@@ -71,17 +99,40 @@ func (s *Source[K]) enqueue(a Add, key K) {
 	}
 	switch {
 	case a.After > 0:
-		policy := queue.Earliest
-		if q.cfg.Queue.Policy != nil {
-			policy = q.cfg.Queue.Policy(key)
-		}
-		q.limiter.count(a.After)
-		s.timers.WithPriority(a.Priority).After(key, a.After, policy)
+		q.delay(s.timers.WithPriority(a.Priority), key, a.After)
 	case s.urgent != nil && a.Priority >= 0:
-		s.urgent.WithPriority(urgent).After(key, 0, queue.Earliest)
+		q.urge(s.urgent, key)
 	default:
 		s.events.WithPriority(a.Priority).Add(key)
 	}
+}
+
+// delay makes a handler's delayed add. The lock keeps it from falling between urge's
+// look at the timer and its firing.
+func (q *Queue[K]) delay(t queue.Trigger[K], key K, d time.Duration) {
+	policy := queue.Earliest
+	if q.cfg.Queue.Policy != nil {
+		policy = q.cfg.Queue.Policy(key)
+	}
+	q.limiter.count(d)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	t.After(key, d, policy)
+}
+
+// urge makes an urgent event, which is a deadline of now. That would use up a timer
+// that the trigger has armed, and a later Replace or Cancel would retract it. Where
+// either can happen, the trigger gets a plain event, and "add" gets the deadline:
+// nothing else sets that timer.
+func (q *Queue[K]) urge(u *urgency[K], key K) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	t := u.Trigger
+	if _, armed := q.deadline(key, u.name); armed || setByRuns(u.name) || q.cfg.Queue.Policy != nil && q.named[u.name] {
+		t.Add(key)
+		t = q.handlers.events.WithPriority(urgent)
+	}
+	t.After(key, 0, queue.Earliest)
 }
 
 // askRetry sets the retry timer for a handler. No outcome of a run in progress cancels that.

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -9,8 +10,12 @@ import (
 
 var errFailed = errors.New("the reconciler failed")
 
-// Get is GetWithPriority without the priority.
+// Get is GetWithPriority without the priority. A controller calls it when a wrapper
+// has hidden the priorities, and its workers' adds then have none.
 func (q *Queue[K]) Get() (key K, shutdown bool) {
+	if !q.plain.Load() {
+		q.plain.Store(true)
+	}
 	key, _, shutdown = q.GetWithPriority()
 	return key, shutdown
 }
@@ -28,21 +33,23 @@ func (q *Queue[K]) GetWithPriority() (key K, priority int, shutdown bool) {
 	return w.Key, inherited(w.Priority), false
 }
 
-// Forget clears key's failure count. If key is running, the run has succeeded.
+// Forget clears key's failure count. If key is running the run has succeeded, unless
+// a wrapped reconciler is still at work or has failed.
 func (q *Queue[K]) Forget(key K) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if r := q.runs.find(key); r != nil {
-		q.notTheWorkers(r)
-		r.forgot = true
+	if r := q.runs.find(key); r != nil && r.phase != reconciling && r.err == nil {
+		q.retryForHandler(r)
+		r.forgot, r.doubtful = true, false
 	}
 	q.limiter.Forget(key)
 }
 
 // Enqueue is an add that may be a handler's or a worker's. A worker's always has one
-// key, a priority, and either a delay or a rate limit.
+// key, either a delay or a rate limit, and a priority unless the worker calls Get.
 func (q *Queue[K]) Enqueue(a Add, keys ...K) {
-	maybe := len(keys) == 1 && a.HasPriority && (a.RateLimited && a.After == 0 || !a.RateLimited && a.After > 0)
+	maybe := (a.RateLimited && a.After == 0 || !a.RateLimited && a.After > 0) &&
+		len(keys) == 1 && (a.HasPriority || q.plain.Load())
 	if !maybe || !q.asWorker(a, keys[0]) {
 		q.handlers.Enqueue(a, keys...)
 	}
@@ -55,31 +62,44 @@ func (q *Queue[K]) asWorker(a Add, key K) bool {
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	switch r := q.runs.find(key); {
-	case r == nil || r.forgot == a.RateLimited:
+	r := q.runs.find(key)
+	if r == nil || r.phase == reconciling {
+		return false
+	}
+	if !a.HasPriority {
+		// Any handler's add looks like this, so guess only where a setting needs it.
+		if r.phase == unknown && !q.needsOutcomes {
+			return false
+		}
+		a.Priority = inherited(r.Priority)
+	}
+	switch {
+	case a.RateLimited && r.forgot:
+		// Serve it as a handler's. Ending the run as a failure then loses nothing either way.
+		r.doubtful, r.retryPriority = !r.requeued && r.phase == unknown, a.Priority
 		return false
 	case a.RateLimited:
 		// Of two, one is a handler's. They share a timer, and so the higher priority.
 		if r.failed {
-			r.priority = max(r.priority, a.Priority)
-			a.Priority = r.priority
-			q.notTheWorkers(r)
+			r.retryPriority = max(r.retryPriority, a.Priority)
+			a.Priority = r.retryPriority
+			q.retryForHandler(r)
 		}
-		r.failed, r.priority = true, a.Priority
-	case r.returned && a.After != r.after:
+		r.failed, r.retryPriority = true, a.Priority
+	case !r.forgot || r.phase == returned && a.After != r.after:
 		return false
 	default:
-		r.after = 0
+		r.after, r.doubtful = 0, false
 		q.requeueAfter(r, a.After, a.Priority)
 	}
 	return true
 }
 
-// notTheWorkers carries out the rate-limited add that r was holding, as a handler's.
-func (q *Queue[K]) notTheWorkers(r *run[K]) {
+// retryForHandler carries out the rate-limited add that r was holding, as a handler's.
+func (q *Queue[K]) retryForHandler(r *run[K]) {
 	if r.failed {
 		r.failed, r.retryAsked = false, true
-		q.retry.WithPriority(r.priority).After(r.Key, q.limiter.When(r.Key), queue.Earliest)
+		q.retry.WithPriority(r.retryPriority).After(r.Key, q.limiter.When(r.Key), queue.Earliest)
 	}
 }
 
@@ -88,20 +108,21 @@ func (q *Queue[K]) notTheWorkers(r *run[K]) {
 func (q *Queue[K]) requeueAfter(r *run[K], d time.Duration, priority int) {
 	q.limiter.count(d)
 	if r.requeued {
-		first, armed := q.requeueTime(r.Key)
+		first, armed := q.deadline(r.Key, "requeue")
 		if !armed || first.Sub(q.Native.Now()) <= d {
 			q.after.WithPriority(priority).After(r.Key, d, queue.Earliest)
 			return
 		}
-		q.after.WithPriority(r.priority).At(r.Key, first, queue.Earliest)
+		q.after.WithPriority(r.requeuePriority).At(r.Key, first, queue.Earliest)
 	}
-	r.requeued, r.priority = true, priority
 	q.requeue.WithPriority(priority).After(r.Key, d, q.cfg.Requeue)
+	r.requeued, r.requeuePriority = true, priority
 }
 
-func (q *Queue[K]) requeueTime(key K) (when time.Time, armed bool) {
+// deadline returns the time of the trigger's timer for key.
+func (q *Queue[K]) deadline(key K, trigger string) (when time.Time, armed bool) {
 	for _, t := range q.Native.Explain(key).Timers {
-		if t.Trigger == "requeue" {
+		if t.Trigger == trigger {
 			return t.When, true
 		}
 	}
@@ -113,8 +134,8 @@ func (q *Queue[K]) requeueTime(key K) (when time.Time, armed bool) {
 func (q *Queue[K]) Done(key K) {
 	switch r, running := q.end(key); {
 	case !running:
-	case r.failed:
-		q.Native.FinishWithPriority(key, errFailed, r.priority)
+	case r.failed || r.doubtful:
+		q.Native.FinishWithPriority(key, cmp.Or(r.err, errFailed), r.retryPriority)
 	case r.forgot:
 		if q.cfg.CancelOnEmpty && !r.requeued {
 			q.requeue.Cancel(key)
@@ -140,41 +161,4 @@ func (q *Queue[K]) end(key K) (ended outcome, running bool) {
 	ended = r.outcome
 	q.runs.end(r)
 	return ended, true
-}
-
-// Work returns what key was handed out with, and false if it is not running.
-func (q *Queue[K]) Work(key K) (w queue.Work[K], running bool) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if r := q.runs.find(key); r != nil {
-		return r.Work, true
-	}
-	return w, false
-}
-
-// Returned says which RequeueAfter the worker is about to pass on for key, or 0 for
-// none, so that no handler's add is taken for it.
-func (q *Queue[K]) Returned(key K, after time.Duration) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if r := q.runs.find(key); r != nil {
-		r.returned, r.after = true, after
-	}
-}
-
-// Requeue sets a RequeueAfter that key's worker is not going to pass on. A nil
-// priority is that of the run.
-func (q *Queue[K]) Requeue(key K, d time.Duration, priority *int) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	r := q.runs.find(key)
-	if r == nil {
-		return
-	}
-	q.notTheWorkers(r)
-	p := inherited(r.Priority)
-	if priority != nil {
-		p = *priority
-	}
-	q.requeueAfter(r, d, p)
 }

@@ -2,6 +2,8 @@ package loop
 
 import (
 	"math"
+	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -107,8 +109,7 @@ func TestTheConfigsLimiterComesBeforeTheControllers(t *testing.T) {
 
 func TestUrgentEventsPassGatesAndKeysAndLeaveNoPriorityBehind(t *testing.T) {
 	play(t, replace, func(r *rig) {
-		spec := r.Native.Trigger("spec")
-		s := r.Handlers().Urgent(&spec)
+		s := r.Urgent("spec")(r.Handlers())
 		r.Enqueue(Add{Priority: 1000}, "other")
 		r.Native.Hold("k", time.Hour)
 		r.Native.Hold("listed", time.Minute)
@@ -116,6 +117,59 @@ func TestUrgentEventsPassGatesAndKeysAndLeaveNoPriorityBehind(t *testing.T) {
 		s.Enqueue(Add{}, "k")
 		r.wantRest("0s spec", "0s add at 1000", "1m0s add at -100")
 	})
+}
+
+func TestAnUrgentEventAndADeadlineOfTheSameNameBothRun(t *testing.T) {
+	policy := replace
+	policy.Queue.Policy = func(string) queue.Policy { return queue.Replace }
+	for _, cfg := range []Config[string]{replace, policy} {
+		for name, delayed := range map[string]string{"spec": "spec", "add": "after", "after": "after", "retry": "after", "requeue": "after"} {
+			for _, urgentFirst := range []bool{true, false} {
+				play(t, cfg, func(r *rig) {
+					named := r.Named(name)(r.Handlers())
+					both := r.Urgent(name)(named)
+					calls := []call{func(*rig) { named.Enqueue(Add{After: time.Second}, "k") }, func(*rig) { both.Enqueue(Add{}, "k") }}
+					if urgentFirst {
+						slices.Reverse(calls)
+					}
+					r.begin()
+					r.Native.Hold("k", time.Hour)
+					r.do(calls)
+					r.do(requeueAfter(time.Minute))
+					runs := r.rest()
+					if len(runs) != 3 || !ranAt(runs, "0s") || !strings.HasSuffix(runs[0], name) || runs[1] != "1s "+delayed || runs[2] != "1m0s requeue" {
+						t.Errorf("%s, urgent first %t: the runs were %q", name, urgentFirst, runs)
+					}
+				})
+			}
+		}
+	}
+}
+
+func TestAHandlersForgetDoesNotMakeAFailedRunASuccess(t *testing.T) {
+	reconciling := func(r *rig) { r.Reconciling("k") }
+	returned := func(r *rig) { r.Returned("k", Result{Err: errFailed}) }
+	named := func(r *rig) { s := r.Handlers(); s.Forget("k") }
+	for name, calls := range map[string][]call{
+		"before the reconciler": {forget, reconciling, returned, failure[0], done},
+		"during it":             {reconciling, forget, returned, failure[0], done},
+		"after it":              {reconciling, returned, forget, failure[0], done},
+		"before Done":           {reconciling, returned, failure[0], forget, done},
+		"not wrapped":           {forget, failure[0], done},
+		"a named handler's":     {failure[0], named, done},
+	} {
+		play(t, Config[string]{Requeue: queue.Replace, CancelOnEmpty: true}, func(r *rig) {
+			r.run(requeueAfter(time.Minute))
+			r.run(calls)
+			r.wantFailures(1)
+			if _, armed := r.deadline("k", "requeue"); !armed {
+				t.Errorf("%s: the RequeueAfter is lost", name)
+			}
+			if runs := r.rest(); !slices.Equal(runs, []string{"1s add+retry"}) {
+				t.Errorf("%s: the runs were %q", name, runs)
+			}
+		})
+	}
 }
 
 func TestLenCountsDirtyKeys(t *testing.T) {

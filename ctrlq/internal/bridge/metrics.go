@@ -1,8 +1,8 @@
-package ctrlq
+package bridge
 
 import (
 	"errors"
-	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -44,30 +44,41 @@ var stockProvider = sync.OnceValue(func() workqueue.MetricsProvider {
 	return opts.MetricProvider
 })
 
+// stockRegistry is where controller-runtime registered its series when it was
+// initialised. A program may put another in metrics.Registry later.
+var stockRegistry = metrics.Registry
+
 // stockDepths returns the vector behind workqueue_depth, or nil if the registry does
 // not have it. The provider would look a priority's gauge up in it on every call.
-//
-// A registry gives a collector to whoever registers its twin, help text and all.
-// The text is read from a gauge: Gather would run every collector that the user has.
-var stockDepths = sync.OnceValue(func() *prometheus.GaugeVec {
-	const probe = "wakeq-probe"
-	gauge, ok := stockProvider().NewDepthMetric(probe).(prometheus.Metric)
+var stockDepths = sync.OnceValue(func() *prometheus.GaugeVec { return findDepths(stockRegistry) })
+
+// findDepths leaves r as it is: a registry refuses a description that it has already,
+// and its error carries the collector that has it.
+func findDepths(r prometheus.Registerer) (depths *prometheus.GaugeVec) {
+	registered, ok := r.(prometheus.Collector)
 	if !ok {
 		return nil
 	}
-	var opts prometheus.GaugeOpts
-	if _, err := fmt.Sscanf(gauge.Desc().String(), "Desc{fqName: %q, help: %q", &opts.Name, &opts.Help); err != nil {
-		return nil
-	}
-	twin := prometheus.NewGaugeVec(opts, []string{"name", "controller", "priority"})
-	var taken prometheus.AlreadyRegisteredError
-	if err := metrics.Registry.Register(twin); err == nil {
-		metrics.Registry.Unregister(twin)
-	} else if errors.As(err, &taken) {
-		if depths, ok := taken.ExistingCollector.(*prometheus.GaugeVec); ok {
-			depths.DeleteLabelValues(probe, probe, "")
-			return depths
+	all := make(chan *prometheus.Desc)
+	go func() {
+		defer close(all)
+		registered.Describe(all)
+	}()
+	var found *prometheus.Desc
+	for d := range all {
+		if s := d.String(); strings.Contains(s, `fqName: "workqueue_depth"`) && strings.Contains(s, "{name,controller,priority}") {
+			found = d
 		}
 	}
-	return nil
-})
+	var taken prometheus.AlreadyRegisteredError
+	if found != nil && errors.As(r.Register(description{found}), &taken) {
+		depths, _ = taken.ExistingCollector.(*prometheus.GaugeVec)
+	}
+	return depths
+}
+
+// A description is a collector that has no metric.
+type description struct{ *prometheus.Desc }
+
+func (d description) Describe(ch chan<- *prometheus.Desc) { ch <- d.Desc }
+func (description) Collect(chan<- prometheus.Metric)      {}
