@@ -1,0 +1,189 @@
+package audit_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/wakeq/wakeq/audit"
+	"github.com/wakeq/wakeq/internal/shadow"
+	wakeq "github.com/wakeq/wakeq/workqueue"
+)
+
+type (
+	intQueue  = workqueue.TypedRateLimitingInterface[int]
+	intConfig = workqueue.TypedRateLimitingQueueConfig[int]
+	maker     = func(workqueue.TypedRateLimiter[int], intConfig) intQueue
+)
+
+func auditedIn(report *audit.Report) maker {
+	return func(l workqueue.TypedRateLimiter[int], c intConfig) intQueue { return audit.NewQueue(report, l, c) }
+}
+
+// transcript makes random calls, and returns all that the queue answered.
+func transcript(t *testing.T, seed uint64, newQueue maker) (answers []string) {
+	synctest.Test(t, func(*testing.T) {
+		q := newQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[int](time.Second, time.Minute), intConfig{})
+		defer q.ShutDown()
+		rng := rand.New(rand.NewPCG(seed, 0))
+		var running []int
+		for step := range 300 {
+			// client-go fires equal deadlines in no fixed order, so no two calls share a time.
+			time.Sleep(time.Microsecond)
+			switch key := rng.IntN(6); rng.IntN(8) {
+			case 0:
+				q.Add(key)
+			case 1:
+				q.AddAfter(key, time.Duration(rng.IntN(20)-2)*time.Second)
+			case 2:
+				q.AddRateLimited(key)
+			case 3:
+				q.Forget(key)
+			case 4:
+				time.Sleep(time.Duration(rng.IntN(5)) * time.Second)
+			case 5:
+				if len(running) > 0 {
+					q.Done(running[0])
+					running = running[1:]
+				}
+			default:
+				if q.Len() > 0 {
+					key, shutdown := q.Get()
+					running, answers = append(running, key), append(answers, fmt.Sprint("Get ", key, shutdown))
+				}
+			}
+			if step == 280 {
+				q.ShutDown()
+			}
+			synctest.Wait()
+			answers = append(answers, fmt.Sprint(q.Len(), q.NumRequeues(step%6), q.ShuttingDown()))
+		}
+	})
+	return answers
+}
+
+func TestTheAuditedQueueHandsOutWhatTheStockOneDoes(t *testing.T) {
+	for seed := range uint64(50) {
+		stock := transcript(t, seed, workqueue.NewTypedRateLimitingQueueWithConfig[int])
+		if audited := transcript(t, seed, auditedIn(new(audit.Report))); !slices.Equal(stock, audited) {
+			t.Fatalf("seed %d:\n%q on the stock queue,\n%q on the audited one", seed, stock, audited)
+		}
+	}
+}
+
+// An object has a deadline, and is changed at random times. The run after some changes fails.
+type object struct {
+	deadline time.Duration
+	changes  map[time.Duration]bool // whether the next run fails
+	runs     []time.Duration
+}
+
+// late returns how long after its deadline the object next ran.
+func (o *object) late() (d time.Duration, ran bool) {
+	i, _ := slices.BinarySearch(o.runs, o.deadline)
+	if i == len(o.runs) {
+		return 0, false
+	}
+	return o.runs[i] - o.deadline, true
+}
+
+// A handler is the successful part of a sync, at the time now.
+type handler func(q intQueue, key int, o *object, now time.Duration)
+
+// control runs the usual loop of a controller for three hours, on 40 random objects.
+func control(t *testing.T, seed uint64, newQueue maker, handle handler) (objects []*object, runs int64) {
+	rng := rand.New(rand.NewPCG(seed, 0))
+	for range 40 {
+		o := &object{deadline: time.Duration(600+rng.IntN(3000))*time.Second + time.Millisecond, changes: map[time.Duration]bool{0: false}}
+		for range rng.IntN(5) {
+			o.changes[time.Duration(1+rng.IntN(7200))*time.Second] = rng.IntN(2) == 0
+		}
+		objects = append(objects, o)
+	}
+	synctest.Test(t, func(*testing.T) {
+		q, start := newQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[int](5*time.Millisecond, time.Minute), intConfig{}), time.Now()
+		for key, o := range objects {
+			for at := range o.changes {
+				time.AfterFunc(at, func() { q.Add(key) })
+			}
+		}
+		time.AfterFunc(3*time.Hour, q.ShutDown)
+		for key, shutdown := q.Get(); !shutdown; key, shutdown = q.Get() {
+			o, now := objects[key], time.Since(start)
+			o.runs = append(o.runs, now)
+			runs++
+			if o.changes[now] {
+				q.AddRateLimited(key)
+			} else {
+				q.Forget(key)
+				handle(q, key, o, now)
+			}
+			q.Done(key)
+		}
+	})
+	return objects, runs
+}
+
+func TestTheCountsEqualWhatTheSwapChanges(t *testing.T) {
+	for _, c := range []struct {
+		name   string
+		gains  bool
+		handle handler
+	}{
+		{"the deadline is set once", true, func(q intQueue, key int, o *object, now time.Duration) {
+			if now == 0 {
+				q.AddAfter(key, o.deadline)
+			}
+		}},
+		{"every run sets the deadline again", false, func(q intQueue, key int, o *object, now time.Duration) {
+			if now < o.deadline {
+				q.AddAfter(key, o.deadline-now)
+			}
+		}},
+		{"every run sets it again, a little later", false, func(q intQueue, key int, o *object, now time.Duration) {
+			if now < o.deadline {
+				q.AddAfter(key, o.deadline-now+now/time.Second)
+			}
+		}},
+		{"every run asks for a poll", false, func(q intQueue, key int, _ *object, _ time.Duration) {
+			q.AddAfter(key, 7*time.Minute+time.Second/3)
+		}},
+		{"there are no deadlines", false, func(intQueue, int, *object, time.Duration) {}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			for seed := range uint64(10) {
+				var report audit.Report
+				before, runsBefore := control(t, seed, auditedIn(&report), c.handle)
+				after, runsAfter := control(t, seed, wakeq.NewTypedRateLimitingQueueWithConfig[int], c.handle)
+
+				var want shadow.Loss
+				for key := range before {
+					lateBefore, ranBefore := before[key].late()
+					lateAfter, ranAfter := after[key].late()
+					onTimeBefore, onTimeAfter := ranBefore && lateBefore < time.Millisecond, ranAfter && lateAfter < time.Millisecond
+					if onTimeBefore || !onTimeAfter {
+						continue
+					}
+					want.Deadlines++
+					if ranBefore {
+						want.RanLate, want.Latest = want.RanLate+1, max(want.Latest, lateBefore)
+					}
+				}
+				s := summaries(&report)[0]
+				got := s.Lost[shadow.ByError]
+				if got.Deadlines != want.Deadlines || got.RanLate != want.RanLate || got.Latest != want.Latest ||
+					s.Runs != runsBefore || s.ExtraRuns != runsAfter-runsBefore || c.gains != (want.Deadlines > 0) {
+					t.Fatalf("seed %d: the swap takes %d runs to %d, and keeps %+v; the audit says:\n%s", seed, runsBefore, runsAfter, want, &report)
+				}
+				if !c.gains {
+					wantIn(t, report.String(), "the swap gains nothing here")
+				}
+			}
+		})
+	}
+}

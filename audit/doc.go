@@ -1,0 +1,11 @@
+// Package audit tells you what wakeq would change for a controller, and changes nothing.
+//
+// The controller keeps its stock queue, and every call reaches that queue as it was made.
+// The audit only watches. Its [Report] counts the deadlines that the queue dropped and no
+// later run set again, says how late their keys then ran, and counts the runs that the
+// swap would add.
+//
+// [NewQueue] audits a client-go queue, and ctrlq.Audit a controller of controller-runtime.
+//
+// It imports client-go's workqueue and internal/shadow, and none of wakeq's queues.
+package audit

@@ -1,0 +1,130 @@
+package audit
+
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/wakeq/wakeq/internal/shadow"
+)
+
+var swaps = [...]string{
+	shadow.ClientGo:      "client-go's queue, compared with wakeq's package workqueue",
+	shadow.PriorityQueue: "controller-runtime's priority queue, compared with ctrlq.NewQueue",
+}
+
+var causes = [shadow.Causes]string{
+	shadow.ByError:          "an error",
+	shadow.ByEmptyResult:    "an empty Result",
+	shadow.ByNearerDeadline: "a nearer deadline",
+	shadow.ByEvent:          "an event",
+}
+
+// section writes the findings for one queue, the verdict first.
+func section(s shadow.Summary) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "Queue %q: %s\n", s.Name, swaps[s.Stock])
+	fmt.Fprintf(&b, "Watched for %v and %s", round(s.Watched), count(s.Runs, "run"))
+	if s.ShutDown {
+		b.WriteString(", until it shut down")
+	}
+	b.WriteString(".\n\n")
+
+	var lost int64
+	for _, loss := range s.Lost {
+		lost += loss.Deadlines
+	}
+	if lost == 0 {
+		fmt.Fprintf(&b, "No deadline was lost: so far the swap gains nothing here. It would have made %s.\n", extraRuns(s.ExtraRuns))
+	} else {
+		fmt.Fprintf(&b, "The swap would have kept %s, and made %s.\n", count(lost, "lost deadline"), extraRuns(s.ExtraRuns))
+		losses(&b, s)
+		examples(&b, s)
+	}
+	notes(&b, s)
+	return b.String()
+}
+
+func losses(b *strings.Builder, s shadow.Summary) {
+	rows := []string{"LOST TO\tDEADLINES\tRAN LATE\tON AVERAGE BY\tAT MOST BY\tNO RUN SINCE"}
+	for cause, loss := range s.Lost {
+		if loss.Deadlines == 0 {
+			continue
+		}
+		mean, most := "-", "-"
+		if loss.RanLate > 0 {
+			mean = round(time.Duration(loss.LateSeconds / float64(loss.RanLate) * float64(time.Second))).String()
+			most = round(loss.Latest).String()
+		}
+		rows = append(rows, fmt.Sprintf("%s\t%d\t%d\t%s\t%s\t%d", causes[cause], loss.Deadlines, loss.RanLate, mean, most, loss.Deadlines-loss.RanLate))
+	}
+	table(b, rows)
+}
+
+func examples(b *strings.Builder, s shadow.Summary) {
+	rows := []string{"EXAMPLE\tLOST TO\tWAS DUE\tNEXT RUN"}
+	for cause, loss := range s.Lost {
+		for _, e := range loss.Examples {
+			next := fmt.Sprintf("none in %v", round(e.Late))
+			if e.RanLate {
+				next = fmt.Sprintf("%v late", round(e.Late))
+			}
+			// 317 characters are the longest namespace, a slash and the longest name.
+			rows = append(rows, fmt.Sprintf("%.317q\t%s\t%s\t%s", e.Key, causes[cause], e.Due.UTC().Format(time.RFC3339), next))
+		}
+	}
+	table(b, rows)
+}
+
+func notes(b *strings.Builder, s shadow.Summary) {
+	var lines []string
+	if empty := s.Lost[shadow.ByEmptyResult]; empty.Deadlines > empty.RanLate {
+		lines = append(lines, "A deleted object also ends with an empty Result and no run since, and loses nothing: look the examples up.")
+	}
+	if s.SetAgain > 0 {
+		lines = append(lines, fmt.Sprintf("Dropped, but set again in time: %s.", count(s.SetAgain, "deadline")))
+	}
+	if s.Dropped > 0 {
+		lines = append(lines, fmt.Sprintf("Dropped, and not yet due: %s.", count(s.Dropped, "deadline")))
+	}
+	if s.Skipped > 0 {
+		lines = append(lines, fmt.Sprintf("These counts are partial: the audit follows %d keys at one time, and left out %s on others.",
+			shadow.MaxKeys, count(s.Skipped, "call")))
+	}
+	if lines != nil {
+		fmt.Fprintf(b, "\n%s\n", strings.Join(lines, "\n"))
+	}
+}
+
+func table(b *strings.Builder, rows []string) {
+	b.WriteString("\n")
+	w := tabwriter.NewWriter(b, 0, 0, 2, ' ', 0)
+	// A Builder takes every write.
+	_, _ = fmt.Fprintln(w, strings.Join(rows, "\n"))
+	_ = w.Flush()
+}
+
+func extraRuns(n int64) string {
+	switch {
+	case n > 0:
+		return count(n, "more run")
+	case n < 0:
+		return count(-n, "run") + " fewer"
+	}
+	return "the same number of runs"
+}
+
+func count(n int64, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}
+
+func round(d time.Duration) time.Duration {
+	if d < time.Second {
+		return d.Round(time.Millisecond)
+	}
+	return d.Round(time.Second)
+}

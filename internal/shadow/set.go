@@ -1,0 +1,49 @@
+package shadow
+
+import (
+	"slices"
+	"sync"
+)
+
+// maxShutDown is how many queues that have shut down a Set remembers, so that a program
+// that keeps starting and stopping controllers does not grow.
+const maxShutDown = 32
+
+type member interface {
+	Summary() Summary
+	isShutDown() bool
+}
+
+// A Set is the Trackers of one report. The zero value is empty.
+type Set struct {
+	mu      sync.Mutex
+	members []member
+}
+
+// Add puts a Tracker in the Set.
+func (s *Set) Add(t member) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	shutDown := 0
+	for i := len(s.members) - 1; i >= 0; i-- {
+		if s.members[i].isShutDown() {
+			if shutDown++; shutDown > maxShutDown {
+				s.members = slices.Delete(s.members, i, i+1)
+			}
+		}
+	}
+	s.members = append(s.members, t)
+}
+
+// Summaries returns one for each Tracker, oldest first.
+func (s *Set) Summaries() []Summary {
+	s.mu.Lock()
+	members := slices.Clone(s.members)
+	s.mu.Unlock()
+
+	all := make([]Summary, len(members))
+	for i, m := range members {
+		all[i] = m.Summary()
+	}
+	return all
+}
