@@ -10,7 +10,7 @@ import (
 const (
 	bucketSize = 1 << bucketBits
 	samples    = min(32, bucketSize) // entries read to choose where to split
-	maxSpares  = 4                   // emptied buckets kept, so that a steady flow allocates nothing
+	maxSpares  = 4                   // emptied buckets and arrays kept, so that a steady flow allocates nothing
 	degree     = 32                  // of the btree
 )
 
@@ -77,6 +77,7 @@ func (h *Slots) split(b *bucket, e entry) *bucket {
 	h.index.ReplaceOrInsert(fence{upper.lo, upper})
 
 	// Both parts get every entry and only one keeps it: there is no branch to mispredict.
+	h.resize(upper, bucketSize)
 	low, high := b.entries, upper.entries[:bucketSize]
 	nLow, nHigh := 0, 0
 	for _, x := range low {
@@ -86,6 +87,8 @@ func (h *Slots) split(b *bucket, e entry) *bucket {
 		nHigh += 1 - isLow
 	}
 	b.entries, upper.entries = low[:nLow], high[:nHigh]
+	h.resize(b, nLow)
+	h.resize(upper, nHigh)
 	h.record(b)
 	h.record(upper)
 	if b == h.first {
@@ -121,7 +124,7 @@ func pivot(entries []entry, e entry) entry {
 // record notes the place of each of b's entries.
 func (h *Slots) record(b *bucket) {
 	for i, e := range b.entries {
-		h.places.set(e.slot(), b.place(i))
+		*h.places.At(e.slot()) = b.place(i)
 	}
 }
 
@@ -142,6 +145,9 @@ func (h *Slots) merge(b *bucket) {
 // absorbNext moves the entries and the range of the bucket after b into b.
 func (h *Slots) absorbNext(b *bucket) {
 	gone := b.next
+	if n := len(b.entries) + len(gone.entries); n > cap(b.entries) {
+		h.resize(b, n)
+	}
 	b.entries = append(b.entries, gone.entries...)
 	b.hi, b.next = gone.hi, gone.next
 	if b.next != nil {
@@ -160,8 +166,8 @@ func (h *Slots) absorbNext(b *bucket) {
 	if h.recent == gone {
 		h.recent = b
 	}
-	if len(h.spares) < maxSpares {
-		*gone = bucket{entries: gone.entries[:0]}
+	if h.recycle(gone.entries); len(h.spares) < maxSpares {
+		*gone = bucket{}
 		h.spares = append(h.spares, gone)
 	}
 }
@@ -171,7 +177,7 @@ func (h *Slots) newBucket(lo, hi entry) *bucket {
 	if n := len(h.spares) - 1; n >= 0 {
 		b, h.spares[n], h.spares = h.spares[n], nil, h.spares[:n]
 	} else {
-		b = &bucket{entries: make([]entry, 0, bucketSize)}
+		b = new(bucket)
 	}
 	b.lo, b.hi = lo, hi
 	if n := len(h.freeIDs) - 1; n >= 0 {

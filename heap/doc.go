@@ -8,5 +8,5 @@
 // ordering is paid one bucket at a time, by the entries that reach the front.
 //
 // Nothing here locks, reads a clock or is safe for concurrent use. The package
-// imports github.com/google/btree and nothing else of wakeq.
+// imports github.com/google/btree and internal/paged.
 package heap

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/wakeq/wakeq/internal/paged"
 )
 
 // A Policy says what becomes of a key's deadline when it is given another.
@@ -82,7 +84,7 @@ func (h *Heap[K]) Remove(key K) bool {
 	h.order.Remove(last)
 	h.items[last] = item[K]{}
 	h.items = h.items[:last]
-	if cap(h.items) > 8*len(h.items)+pageSize {
+	if cap(h.items) > 8*len(h.items)+paged.PageSize {
 		h.shrink()
 	}
 	return true

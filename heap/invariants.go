@@ -8,12 +8,8 @@ import (
 	"math/bits"
 )
 
-// Tiny sizes make buckets split and merge, and pages come and go, within a few
-// entries.
-const (
-	bucketBits = 3
-	pageBits   = 2
-)
+// Tiny buckets split and merge within a few entries.
+const bucketBits = 3
 
 // check panics if the structure is damaged. It walks everything, so a large
 // heap is checked only as its size passes a power of two.
@@ -41,7 +37,7 @@ func (h *Slots) check() {
 		}
 		for i, e := range b.entries {
 			must(b.covers(e), "an entry lies within its bucket's bounds")
-			must(h.places.get(e.slot()) == b.place(i), "a slot knows where its entry is")
+			must(h.places.Get(e.slot()) == b.place(i), "a slot knows where its entry is")
 			must(b != h.first || i == 0 || b.entries[(i-1)/arity].before(e), "the first bucket is a heap")
 		}
 	}

@@ -2,9 +2,6 @@
 
 package heap
 
-const (
-	bucketBits = 9
-	pageBits   = 10
-)
+const bucketBits = 9
 
 func (h *Slots) check() {}

@@ -5,6 +5,8 @@ import (
 	"math"
 
 	"github.com/google/btree"
+
+	"github.com/wakeq/wakeq/internal/paged"
 )
 
 // Slots holds at most one deadline for each slot, a small integer that the
@@ -16,7 +18,7 @@ import (
 type Slots struct {
 	min    int64 // the earliest time, if len > 0
 	len    int
-	places places
+	places paged.Array[place] // by slot
 
 	// The buckets form a list whose bounds tile all possible entries. Only the
 	// first can be empty, and then it is the only one.
@@ -26,6 +28,7 @@ type Slots struct {
 	buckets []*bucket            // by id
 	freeIDs []uint32
 	spares  []*bucket
+	arrays  [2][][]entry // spare ones, of smallSize and of bucketSize
 
 	hints     []uint32 // guesses at bucket ids, by time>>hintShift; the length is a power of two
 	hintShift uint
@@ -65,7 +68,7 @@ func (h *Slots) Near(slots []int32) int {
 
 // Get returns the slot's deadline, and false if it has none.
 func (h *Slots) Get(slot int32) (when int64, seq uint64, ok bool) {
-	p := h.places.get(slot)
+	p := h.places.Get(slot)
 	if p == 0 {
 		return 0, 0, false
 	}
@@ -79,10 +82,10 @@ func (h *Slots) Set(slot int32, when int64, seq uint64) {
 	if uint32(slot) >= MaxSlots || seq > MaxSeq {
 		panic(fmt.Sprintf("heap: slot %d or sequence number %d is out of range", slot, seq))
 	}
-	if p := h.places.get(slot); p != 0 {
+	if p := h.places.Get(slot); p != 0 {
 		h.take(p)
 	} else {
-		h.places.reserve(slot)
+		h.places.Reserve(slot)
 		h.len++
 	}
 	e := newEntry(slot, when, seq)
@@ -97,12 +100,12 @@ func (h *Slots) Set(slot int32, when int64, seq uint64) {
 
 // Remove takes away the slot's deadline, and reports whether it had one.
 func (h *Slots) Remove(slot int32) bool {
-	p := h.places.get(slot)
+	p := h.places.Get(slot)
 	if p == 0 {
 		return false
 	}
 	h.take(p)
-	h.places.set(slot, 0)
+	*h.places.At(slot) = 0
 	if h.len--; h.len > 0 {
 		h.min = h.first.entries[0].when()
 	}
@@ -112,16 +115,19 @@ func (h *Slots) Remove(slot int32) bool {
 
 // Trim gives back the memory kept for the slots from n up, none of which may
 // have a deadline.
-func (h *Slots) Trim(n int) { h.places.trim(n) }
+func (h *Slots) Trim(n int) { h.places.Trim(int32(min(max(n, 0), MaxSlots))) }
 
 // put adds e to b, which has room for it.
 func (h *Slots) put(b *bucket, e entry) {
 	i := len(b.entries)
+	if i == cap(b.entries) {
+		h.resize(b, i+1)
+	}
 	b.entries = append(b.entries, e)
 	if b == h.first {
 		h.siftUp(i, e)
 	} else {
-		h.places.set(e.slot(), b.place(i))
+		*h.places.At(e.slot()) = b.place(i)
 	}
 }
 
@@ -147,5 +153,5 @@ func (h *Slots) take(p place) {
 
 func (h *Slots) store(b *bucket, i int, e entry) {
 	b.entries[i] = e
-	h.places.set(e.slot(), b.place(i))
+	*h.places.At(e.slot()) = b.place(i)
 }

@@ -23,8 +23,8 @@ type Cell[K comparable, V any] struct {
 	Val  V
 }
 
-// A Table maps keys to cells. A cell stays in its slot, and a pointer to it
-// stays valid, until it is deleted or [Table.Compact] moves it.
+// A Table maps keys to cells. A cell stays in its slot until it is deleted or
+// [Table.Compact] moves it. A pointer to it is also void after an Insert.
 type Table[K comparable, V any] struct {
 	cells paged.Array[Cell[K, V]]
 	index index
@@ -95,6 +95,27 @@ func (t *Table[K, V]) Insert(key K, hash uint32) (int32, *Cell[K, V]) {
 	return slot, c
 }
 
+// Lookup is Find for a caller that has no hash.
+func (t *Table[K, V]) Lookup(key K) (int32, *Cell[K, V]) { return t.Find(key, t.Hash(key)) }
+
+// Put returns key's slot and cell, and inserts it first if it is absent.
+func (t *Table[K, V]) Put(key K) (int32, *Cell[K, V]) {
+	hash := t.Hash(key)
+	if slot, c := t.Find(key, hash); c != nil {
+		return slot, c
+	}
+	return t.Insert(key, hash)
+}
+
+// Discard deletes key if it is there, and compacts. It is for a table whose slot
+// numbers nobody keeps.
+func (t *Table[K, V]) Discard(key K) {
+	if slot, c := t.Lookup(key); c != nil {
+		t.Delete(slot)
+		t.Compact(nil)
+	}
+}
+
 // Delete removes the key in a used slot.
 func (t *Table[K, V]) Delete(slot int32) {
 	c := t.cells.At(slot)
@@ -125,15 +146,22 @@ func (t *Table[K, V]) Sparse() bool {
 // Compact gives up a few of the highest slots while the table is sparse, moving
 // their cells down and telling moved of each. Calling it after each Delete keeps
 // the table from staying sparse.
-func (t *Table[K, V]) Compact(moved func(from, to int32)) {
+func (t *Table[K, V]) Compact(moved func(from, to int32)) { t.CompactIf(nil, moved) }
+
+// CompactIf is Compact that stops at a cell which movable, unless it is nil, refuses.
+func (t *Table[K, V]) CompactIf(movable func(slot int32) bool, moved func(from, to int32)) {
 	for n := 0; n < 16 && t.Sparse(); n++ {
 		t.fileSpare()
-		t.top--
-		from := t.top
+		from := t.top - 1
 		if t.holes.has(from) {
 			t.holes.remove(from)
+			t.top--
 			continue
 		}
+		if movable != nil && !movable(from) {
+			break
+		}
+		t.top--
 		to := t.holes.takeLowest()
 		c := t.cells.At(from)
 		t.index.replace(newWord(c.hash, from), newWord(c.hash, to))
