@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/wakeq/wakeq/internal/machine"
@@ -45,44 +44,4 @@ func (c *clock) readOrigin() (now machine.Time, origin time.Time) {
 	t := c.wall()
 	now = c.convert(t)
 	return now, t.Add(-time.Duration(now))
-}
-
-// maxArmings bounds how often set arms again, as a real clock has always moved.
-const maxArmings = 8
-
-// An alarm is a timer that outlives its sleepers. A Clock's timers cannot be
-// stopped, so one is used for as long as it will do.
-type alarm struct {
-	c    <-chan time.Time // nil if it is not set, or someone has heard it
-	at   machine.Time
-	real *time.Timer
-}
-
-// set makes the alarm ring no later than at, which is after now. It reports false
-// if that time has come meanwhile.
-func (a *alarm) set(c *clock, now, at machine.Time) bool {
-	switch {
-	case at == machine.Never || a.c != nil && a.at <= at:
-	case c.custom == nil:
-		if a.real == nil {
-			a.real = time.NewTimer(at.Since(now))
-		} else {
-			a.real.Reset(at.Since(now))
-		}
-		a.c, a.at = a.real.C, at
-	default:
-		// A fake clock that steps between Now and After makes the timer late by that step.
-		for n := 1; ; n++ {
-			ch, after := c.custom.After(at.Since(now)), c.read()
-			if after >= at {
-				return false
-			}
-			if after == now || n == maxArmings {
-				a.c, a.at = cmp.Or(ch, make(<-chan time.Time)), at // a stub's nil channel means never
-				break
-			}
-			now = after
-		}
-	}
-	return true
 }

@@ -30,6 +30,17 @@ type Config[K comparable] struct {
 	Throttle Throttle
 	// BackoffEvents makes events wait while the key's retry timer is armed.
 	BackoffEvents bool
+	// GatedTimers names the triggers whose firings wait, as a poll should: for the key's
+	// hold and throttle, and while its retry timer is armed. Other firings pass every gate.
+	GatedTimers []string
+	// RetryPolicy says how a failure meets a pending retry. Under Earliest that stays, so
+	// events do not grow the backoff. Under Replace each failure counts, and the retry
+	// comes a full delay after the latest.
+	RetryPolicy Policy
+	// Interrupts names the triggers on which an event, or a deadline of now, interrupts the
+	// key's run unless a gate holds it: see [Queue.RunContext]. List only triggers that a
+	// run cannot cause itself, or set a Throttle.
+	Interrupts []string
 	// Jitter, from 0 to 1, is the fraction of its period by which the first tick of
 	// Every may at random come early.
 	Jitter float64
@@ -40,8 +51,23 @@ type Config[K comparable] struct {
 	// Group names a key's tenant. Within a priority, groups take turns. It is asked
 	// each time the key becomes Ready; if it panics, the key joins the group "".
 	Group func(K) string
+	// GroupLimits gives a group's limits, and needs Group. It is asked when a group that the
+	// queue is not tracking gets a Ready key; if it panics, the group has none. A group is
+	// tracked while it has a Ready or running key or a pause, and until its Pace would be
+	// full again, so the rate holds even if each call makes a new limiter.
+	GroupLimits func(group string) Limits
 	// Observe is told, in order, of every change of a key's State and every raise.
 	Observe func(Transition[K])
+}
+
+// Limits say when a group's Ready keys may start. Until then they stay Ready, in their
+// order, and cost the other groups nothing.
+type Limits struct {
+	// Running is how many of the group's keys may run at one time; <= 0 is any number.
+	Running int
+	// Pace limits how fast the group's runs start, as Config.Pace does for all; nil is
+	// any rate. Groups that share one take turns, whatever their priorities.
+	Pace *rate.Limiter
 }
 
 // Debounce holds a key's events until none has come for Quiet, but for at most Max
@@ -76,24 +102,23 @@ const (
 	Replace
 )
 
-func (p Policy) kind() callKind {
-	switch p {
-	case Earliest:
-		return deadlineEarliest
-	case Replace:
-		return deadlineReplace
+func (p Policy) machine() machine.Policy {
+	if p > Replace {
+		panic(fmt.Sprintf("wakeq: Policy %d is neither Earliest nor Replace", p))
 	}
-	panic(fmt.Sprintf("wakeq: Policy %d is neither Earliest nor Replace", p))
+	return machine.Policy(p)
 }
 
-// machine validates c and returns the part that the state machine needs.
-func (c *Config[K]) machine() machine.Config[K] {
+// machine validates c, adds its triggers to names, and returns what the state machine needs.
+func (c *Config[K]) machine(names *names, epoch time.Time) machine.Config[K] {
 	const notNegative = "not be negative"
 	require(c.Debounce.Quiet >= 0, "Debounce.Quiet", c.Debounce.Quiet, notNegative)
 	require(c.Debounce.Max >= 0, "Debounce.Max", c.Debounce.Max, notNegative)
 	require(c.Throttle.Every >= 0, "Throttle.Every", c.Throttle.Every, notNegative)
 	require(c.Throttle.Burst >= 0, "Throttle.Burst", c.Throttle.Burst, notNegative)
 	require(c.Jitter >= 0 && c.Jitter <= 1, "Jitter", c.Jitter, "be from 0 to 1")
+	require(c.RetryPolicy <= Replace, "RetryPolicy", c.RetryPolicy, "be Earliest or Replace")
+	require(c.GroupLimits == nil || c.Group != nil, "GroupLimits", "set", "come with Group")
 	if p := c.Pace; p != nil {
 		require(p.Limit() == rate.Inf || p.Limit() >= 0 && p.Burst() > 0,
 			"Pace", fmt.Sprintf("limit %v, burst %d", p.Limit(), p.Burst()), "be able to grant a token")
@@ -105,16 +130,37 @@ func (c *Config[K]) machine() machine.Config[K] {
 			longest = math.MaxInt64
 		}
 	}
-	return machine.Config[K]{
-		Observed:    c.Observe != nil,
-		Quiet:       c.Debounce.Quiet,
-		Max:         longest,
-		Refill:      c.Throttle.Every,
-		Burst:       max(c.Throttle.Burst, 1),
-		ObserveOnly: c.Throttle.ObserveOnly,
-		Backoff:     c.BackoffEvents,
-		Group:       c.Group,
+	register := func(field string, list []string) (set machine.Set) {
+		for _, name := range list {
+			id, ok := names.register(name)
+			require(name != "", field, fmt.Sprintf("%q", list), "have no empty name")
+			require(ok, field, fmt.Sprintf("%q", list), fmt.Sprintf("not make more than %d triggers in all", len(names)))
+			set = set.With(id)
+		}
+		return set
 	}
+	m := machine.Config[K]{
+		Observed:     c.Observe != nil,
+		Quiet:        c.Debounce.Quiet,
+		Max:          longest,
+		Refill:       c.Throttle.Every,
+		Burst:        max(c.Throttle.Burst, 1),
+		ObserveOnly:  c.Throttle.ObserveOnly,
+		Backoff:      c.BackoffEvents,
+		Gated:        register("GatedTimers", c.GatedTimers),
+		Interrupts:   register("Interrupts", c.Interrupts),
+		ReplaceRetry: c.RetryPolicy == Replace,
+		Group:        c.Group,
+		Pace:         c.Pace,
+		Epoch:        epoch,
+	}
+	if limits := c.GroupLimits; limits != nil {
+		m.GroupLimits = func(group string) (int, *rate.Limiter) {
+			l := limits(group)
+			return l.Running, l.Pace
+		}
+	}
+	return m
 }
 
 func require[T any](ok bool, field string, value T, must string) {

@@ -4,13 +4,14 @@
 // An event says "run this key soon". A timer says "run it at this time", and
 // belongs to a [Trigger], a named reason to run keys. When its time comes it
 // leaves a firing. A gate is a time before which events do not start a run.
+// A pause, or a limit of the queue or of the key's group, keeps a key that is due from starting.
 // Handing a key out reports its events and firings as the [Reason], clears both,
 // and leaves every timer alone.
 //
 // The queue promises that:
 //   - One worker holds a key at a time.
 //   - An event is served by a run that starts after it, unless Remove, or shutdown
-//     during a Hold, drops it.
+//     during a Hold, drops it, or the queue shuts down with the key behind a pause.
 //   - A deadline is served by a run that starts at or after it. Nothing takes it
 //     away but Replace, Cancel, Remove, a nearer deadline of the same trigger,
 //     shutdown, or, for a retry, Finish.

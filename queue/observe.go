@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wakeq/wakeq/internal/hook"
 	"github.com/wakeq/wakeq/internal/machine"
+	"github.com/wakeq/wakeq/internal/series"
 )
 
 // A Transition is a change of a key's State or, with From == To, a raise of its priority.
@@ -31,121 +31,110 @@ type Sample[K comparable] struct {
 
 	// Of the end of a run:
 	Ran time.Duration
+	Err error // what Finish was given; never printed, as it may hold secrets
 }
 
 // Measure tells fn of every Transition from now until stop is called, on the terms of
 // a callback in [Config]. Waits and runs that began earlier count from the first Measure.
 //
-// A measured queue spends 16 more bytes on each key. So that fn hears of a deadline
-// on time even with every worker stuck, Measure runs one goroutine, until stop or
+// A measured queue spends up to 16 more bytes on each key. So that fn hears of a deadline
+// on time even with every worker stuck, the queue runs one goroutine until the last stop, or
 // shutdown. A callback that panics on that goroutine has no caller, and ends the program.
 func (q *Queue[K]) Measure(fn func(Sample[K])) (stop func()) {
 	if fn == nil {
 		panic("wakeq: Measure's fn is nil")
 	}
-	m := &meter[K]{fn: fn, signal: make(chan struct{}, 1)}
-	q.lock()
-	defer q.unlock()
-	q.m.Measure(q.clock.read(), true)
-	q.meters = append(q.meters, m)
-	q.asleep++
-	go q.keepTime(m)
-
-	return func() {
-		q.lock()
-		defer q.unlock()
-		if i := slices.Index(q.meters, m); i >= 0 {
-			q.meters = slices.Delete(q.meters, i, i+1)
-			q.asleep--
-			q.m.Measure(0, len(q.meters) > 0)
-			m.stopped = true
-			q.rouseMeter(m)
-		}
-	}
-}
-
-// A meter is one call of Measure, and its goroutine.
-type meter[K comparable] struct {
-	fn      func(Sample[K])
-	stopped bool
-
-	signal chan struct{} // holds one
-	asleep bool
-	until  machine.Time // the alarm that it knew of when it fell asleep
-	alarm  alarm
-}
-
-func (q *Queue[K]) rouseMeter(m *meter[K]) {
-	if m.asleep && (m.stopped || q.m.Closed() || q.m.NextAlarm() < m.until) {
-		m.asleep = false
-		select {
-		case m.signal <- struct{}{}:
-		default:
-		}
-	}
-}
-
-// keepTime rings the alarms as their times come.
-func (q *Queue[K]) keepTime(m *meter[K]) {
-	step := func() (sleep, done bool) {
-		q.lock()
-		defer q.unlock()
-		if m.stopped || q.m.Closed() {
-			return false, true
-		}
+	q.locked(func() {
 		now := q.clock.read()
-		q.m.Expire(now)
-		m.until = q.m.NextAlarm()
-		m.asleep = !q.m.Behind(now) && m.alarm.set(&q.clock, now, m.until)
-		return m.asleep, false
+		q.meters = append(q.meters, &fn)
+		q.watchersChanged(now)
+	})
+	return func() {
+		q.locked(func() {
+			q.meters = slices.DeleteFunc(q.meters, func(other *func(Sample[K])) bool { return other == &fn })
+			q.watchersChanged(machine.Unread)
+		})
 	}
-	for sleep, done := step(); !done; sleep, done = step() {
-		if sleep {
-			select {
-			case <-m.signal:
-			case <-m.alarm.c:
-				m.alarm.c = nil
-			}
+}
+
+// watchers hear of the machine's log, beside Config.Observe.
+type watchers[K comparable] struct {
+	meters []*func(Sample[K]) // one for each call of Measure
+	sink   series.Sink        // or nil
+	gauges gauges
+
+	// Of the Sample that is being reported, for package hook.
+	outcome    machine.Outcome
+	sincePause time.Duration
+}
+
+// watchersChanged needs the time only if there is a new one.
+func (q *Queue[K]) watchersChanged(now machine.Time) {
+	measured := len(q.meters) > 0 || q.sink != nil
+	q.m.Measure(now, measured, len(q.meters) > 0)
+	q.keepTime(measured && !q.m.Closed())
+}
+
+// notifyObservers reports the machine's log. If a callback panics, the next call reports the rest.
+func (q *Queue[K]) notifyObservers() {
+	for q.m.Unreported() {
+		c := q.m.NextChange()
+		if len(q.meters) > 0 || q.cfg.Observe != nil {
+			q.reportToAll(c)
+		} else if q.sink != nil {
+			series.Report(q.sink, c)
+		}
+		var none K
+		c.Key, c.Err = none, nil
+	}
+}
+
+// reportToAll tells every watcher of a change, even if another panics.
+func (q *Queue[K]) reportToAll(c *machine.Change[K]) {
+	s := q.sample(c)
+	if q.cfg.Observe != nil {
+		defer q.cfg.Observe(s.Transition)
+	}
+	if q.sink != nil {
+		defer series.Report(q.sink, c)
+	}
+	reportToMeters(q.meters, &s)
+}
+
+func reportToMeters[K comparable](meters []*func(Sample[K]), s *Sample[K]) {
+	if len(meters) > 1 {
+		defer reportToMeters(meters[1:], s)
+	}
+	if len(meters) > 0 {
+		(*meters[0])(*s)
+	}
+}
+
+// reportHandOut stops at a panic, as the hand-out then does not happen. So the series, which
+// must count it once, come last.
+func (q *Queue[K]) reportHandOut(c *machine.Change[K], turn machine.Turn) {
+	if len(q.meters) > 0 || q.cfg.Observe != nil {
+		q.sincePause = q.m.SincePause(turn)
+		s := q.sample(c)
+		if q.cfg.Observe != nil {
+			q.cfg.Observe(s.Transition)
+		}
+		for _, fn := range q.meters {
+			(*fn)(s)
+		}
+	}
+	if q.sink != nil {
+		if series.Report(q.sink, c); q.gauges.next == machine.Never && !q.m.Closed() {
+			q.gauges.schedule(c.At)
 		}
 	}
 }
 
-// tell reports the machine's log. If a callback panics, the next call reports the rest.
-func (q *Queue[K]) tell() {
-	for q.m.Untold() {
-		q.report(q.m.NextChange())
-	}
-}
-
-func (q *Queue[K]) report(c *machine.Change[K]) {
-	var s Sample[K]
+func (q *Queue[K]) sample(c *machine.Change[K]) (s Sample[K]) {
 	s.Key, s.From, s.To, s.Priority, s.At = c.Key, State(c.From), State(c.To), c.Priority, q.clock.time(c.At)
 	s.FromPriority, s.Reason, s.Hot = c.Was, q.names.reason(c.Reason), c.Hot
-	s.Waited, s.Fired, s.Late, s.Ran = c.Waited, c.Fired, c.Late, c.Ran
-	c.Work = machine.Work[K]{} // or the log would keep the key alive
-
-	// A hand-out that Observe stops has not happened. Any other Transition has, so
-	// the meters hear of it even if Observe then panics.
-	handOut := s.From == Ready && s.To == Running
-	if handOut && q.cfg.Observe != nil {
-		q.cfg.Observe(s.Transition)
+	if s.Waited, s.Fired, s.Late = c.Waited, c.Fired, c.Late; c.EndsRun() {
+		s.Ran, s.Err, q.outcome = c.At.Since(c.Start), c.Err, c.Outcome
 	}
-	for _, m := range q.meters {
-		m.fn(s)
-	}
-	if !handOut && q.cfg.Observe != nil {
-		q.cfg.Observe(s.Transition)
-	}
-}
-
-func init() {
-	hook.Set = func(q any, h hook.Hooks) { q.(interface{ setHooks(hook.Hooks) }).setHooks(h) }
-}
-
-func (q *Queue[K]) setHooks(h hook.Hooks) { q.hooks = h }
-
-func (q *Queue[K]) countRetry() {
-	if q.hooks.Retry != nil && !q.m.Closed() {
-		q.hooks.Retry()
-	}
+	return s
 }

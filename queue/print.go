@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -64,7 +65,8 @@ func (s Status) String() string { return s.fields().text() }
 // LogValue returns a group of the fields that String shows.
 func (s Status) LogValue() slog.Value { return s.fields().group() }
 
-// MarshalJSON returns an object. It has "gate" and "notBefore" only if a gate is closed.
+// MarshalJSON returns an object. It has "gate" and "notBefore" only if a gate is closed,
+// and "group" and "blocked" only if the key is blocked.
 func (s Status) MarshalJSON() ([]byte, error) { return s.fields().object() }
 
 func (s Status) fields() fields {
@@ -76,7 +78,11 @@ func (s Status) fields() fields {
 	if s.Gate != "" {
 		f = append(f, optional("gate", s.Gate), optional("notBefore", s.NotBefore))
 	}
-	return append(f, optional("failures", s.Failures), optional("hot", s.Hot))
+	f = append(f, optional("failures", s.Failures), optional("hot", s.Hot))
+	if s.Blocked != "" {
+		f = f.with(optional("group", s.Group), optional("blocked", s.Blocked))
+	}
+	return f
 }
 
 // String returns one line without the empty fields, as in "{key=default/web reason=add+resync}".
@@ -130,7 +136,7 @@ func (s Stats) String() string { return s.fields().text() }
 // LogValue returns a group of the fields that String shows.
 func (s Stats) LogValue() slog.Value { return s.fields().group() }
 
-// MarshalJSON returns an object with every count.
+// MarshalJSON returns an object with every count, but "paused" and "blocked" only if they are not zero.
 func (s Stats) MarshalJSON() ([]byte, error) { return s.fields().object() }
 
 func (s Stats) fields() fields {
@@ -139,7 +145,21 @@ func (s Stats) fields() fields {
 		optional("running", s.Running), optional("dirty", s.Dirty),
 		optional("onHold", s.OnHold), optional("debounced", s.Debounced),
 		optional("throttled", s.Throttled), optional("backingOff", s.BackingOff), optional("hot", s.Hot),
-	}
+	}.with(optional("paused", s.Paused), optional("blocked", s.Blocked))
+}
+
+// String returns one line without the empty fields, as in "{ready=3 running=2 limit=2 blocked=group-running}".
+func (s GroupStatus) String() string { return s.fields().text() }
+
+// LogValue returns a group of the fields that String shows.
+func (s GroupStatus) LogValue() slog.Value { return s.fields().group() }
+
+// MarshalJSON returns an object with the fields that String shows.
+func (s GroupStatus) MarshalJSON() ([]byte, error) { return s.fields().object() }
+
+func (s GroupStatus) fields() fields {
+	return fields{}.with(optional("ready", s.Ready), optional("running", s.Running), optional("limit", s.Limit),
+		optional("blocked", s.Blocked), optional("pausedUntil", s.PausedUntil))
 }
 
 // fields is the one description of a struct from which all three forms are made.
@@ -153,6 +173,11 @@ type field struct {
 func optional[T comparable](name string, value T) field {
 	var zero T
 	return field{slog.Any(name, value), value != zero}
+}
+
+// with appends those of more that are telling.
+func (f fields) with(more ...field) fields {
+	return append(f, slices.DeleteFunc(more, func(x field) bool { return !x.telling })...)
 }
 
 func keyField[K comparable](key K) field { return field{slog.String("key", fmt.Sprint(key)), true} }

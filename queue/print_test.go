@@ -96,7 +96,8 @@ func TestValuesPrintWellWithFmtSlogAndJSON(t *testing.T) {
 
 func TestJSONHasEveryFieldOfEveryStruct(t *testing.T) {
 	for _, value := range []any{
-		queue.Timer{Period: 1}, queue.Status{Gate: "hold"}, queue.Stats{},
+		queue.Timer{Period: 1}, queue.Status{Gate: "hold", Group: "a", Blocked: "pause"}, queue.Stats{Paused: true, Blocked: 1},
+		queue.GroupStatus{Ready: 1, Running: 1, Limit: 1, Blocked: "group-pause", PausedUntil: time.Now()},
 		queue.Work[int]{}, queue.Transition[int]{}, queue.Sample[int]{},
 	} {
 		var members map[string]json.RawMessage
@@ -104,8 +105,8 @@ func TestJSONHasEveryFieldOfEveryStruct(t *testing.T) {
 			t.Fatalf("%T is %s", value, text)
 		}
 		for _, f := range reflect.VisibleFields(reflect.TypeOf(value)) {
-			if name := strings.ToLower(f.Name[:1]) + f.Name[1:]; f.IsExported() && !f.Anonymous && members[name] == nil {
-				t.Errorf("%T has no %q", value, name)
+			if name := strings.ToLower(f.Name[:1]) + f.Name[1:]; f.IsExported() && !f.Anonymous && (members[name] == nil) != (name == "err") {
+				t.Errorf("%T is wrong about %q", value, name)
 			}
 		}
 	}

@@ -1,10 +1,11 @@
 package queue
 
 import (
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/wakeq/wakeq/internal/hook"
 	"github.com/wakeq/wakeq/internal/invariants"
 	"github.com/wakeq/wakeq/internal/machine"
 	"github.com/wakeq/wakeq/ratelimit"
@@ -18,109 +19,125 @@ import (
 type Queue[K comparable] struct {
 	mu sync.Mutex
 	m  machine.Machine[K]
-	sleepers
-	pacing
-
-	cfg      Config[K]
-	clock    clock
-	timed    bool // the Config makes every call depend on the time
-	names    names
-	hooks    hook.Hooks
-	meters   []*meter[K]
+	blocking
+	watchers[K]
 	drainers []*drainer
-	burst    burst[K]
+	closed   chan struct{} // at shutdown; nil until someone awaits a key
+	deferred deferredCalls[K]
+
+	cfg     Config[K]
+	limiter atomic.Pointer[limiter[K]]
+	clock   clock
+	names   names
+}
+
+type limiter[K comparable] struct {
+	ratelimit.Limiter[K]
+	standIn bool // the Config had none
 }
 
 var _ *Queue[int] // lets importers inline: see package machine
 
 // New returns an empty queue. It panics if cfg is invalid, naming the field.
 func New[K comparable](cfg Config[K]) *Queue[K] {
-	if cfg.Limiter == nil {
-		cfg.Limiter = ratelimit.Exponential[K](5*time.Millisecond, 1000*time.Second, 0)
+	cfg.GatedTimers = slices.Clone(cfg.GatedTimers)
+	q := &Queue[K]{cfg: cfg, clock: newClock(cfg.Clock), names: builtIn}
+	q.m, q.gauges.next = machine.New(cfg.machine(&q.names, q.clock.epoch)), machine.Never
+	l := limiter[K]{cfg.Limiter, cfg.Limiter == nil}
+	if l.standIn {
+		l.Limiter = ratelimit.Exponential[K](5*time.Millisecond, 1000*time.Second, 0)
 	}
-	q := &Queue[K]{m: machine.New(cfg.machine()), cfg: cfg, clock: newClock(cfg.Clock), names: builtIn}
-	q.timed = cfg.Debounce.Quiet > 0 || cfg.Throttle.Every > 0 || cfg.Pace != nil
+	q.limiter.Store(&l)
 	return q
 }
 
-// now reads the clock only if something depends on it: that costs as much as an Add.
+// now is the time for a call that gives the machine no duration. Any other reads the clock.
 func (q *Queue[K]) now() machine.Time {
-	if q.timed || q.m.Timed() {
+	if q.m.Timed() {
 		return q.clock.read()
 	}
-	return 0
+	return machine.Unread
 }
 
 // lock starts every call but submit.
 func (q *Queue[K]) lock() {
 	q.mu.Lock()
-	if q.burst.open = false; q.burst.len > 0 {
-		q.flush()
+	if q.deferred.inRow = false; q.deferred.len > 0 {
+		q.applyDeferred()
 	}
 }
 
 // unlock ends every call. With the call's work done and the machine whole, it
 // runs the callbacks that the work calls for, and wakes whoever it concerns.
 func (q *Queue[K]) unlock() {
-	if q.asleep > 0 || q.m.Untold() || q.m.Unsorted() || invariants.Enabled {
-		q.conclude()
+	if q.m.Unreported() || q.m.Unsorted() {
+		q.runCallbacksAndUnlock()
 	} else {
-		q.mu.Unlock()
+		q.wakeAndUnlock()
 	}
 }
 
-func (q *Queue[K]) conclude() {
-	defer q.release()
+func (q *Queue[K]) runCallbacksAndUnlock() {
+	defer q.wakeAndUnlock()
 	q.m.Sort()
-	q.tell()
+	q.notifyObservers()
 }
 
-func (q *Queue[K]) release() {
+func (q *Queue[K]) wakeAndUnlock() {
 	if invariants.Enabled {
 		q.m.Check()
 	}
-	if q.asleep > 0 {
-		q.rouse()
+	if q.waiters > 0 {
+		q.wake()
 	}
 	q.mu.Unlock()
 }
 
+// locked calls fn as a call of its own.
+func (q *Queue[K]) locked(fn func()) {
+	q.lock()
+	defer q.unlock()
+	fn()
+}
+
 // Add records an event for key, on the trigger "add".
-func (q *Queue[K]) Add(key K) { q.submit(key, call{trigger: machine.OnAdd}, false) }
+func (q *Queue[K]) Add(key K) { q.submit(key, call{trigger: machine.OnAdd}) }
 
 // AddAfter gives key's timer "after" a deadline, under [Config.Policy]. With
 // d <= 0 it is Add, and leaves the timer alone.
 func (q *Queue[K]) AddAfter(key K, d time.Duration) {
-	c := call{trigger: machine.OnAdd}
+	c := call{trigger: machine.OnAdd, addAfter: true}
 	if d > 0 {
-		c = call{kind: deadlineEarliest, trigger: machine.OnAfter, delay: d}
+		c.kind, c.trigger, c.delay = deadline, machine.OnAfter, d
 		if q.cfg.Policy != nil {
-			c.kind = q.cfg.Policy(key).kind()
+			c.policy = q.cfg.Policy(key).machine()
 		}
 	}
-	q.submit(key, c, true)
+	q.submit(key, c)
 }
 
 // AddRateLimited counts a failure of key, even after shutdown, and gives its timer
 // "retry" the Limiter's delay, under Earliest. A delay <= 0 fires at once and
-// leaves an armed retry alone. The retry has the priority of the key's run, or 0
-// if it is not running.
+// leaves an armed retry alone. For a running key, [Config.RetryPolicy] can make that Replace.
+//
+// The retry has the priority of the key's run, or 0 if it is not running.
 func (q *Queue[K]) AddRateLimited(key K) {
 	if key != key { //nolint:gocritic,staticcheck // NaN
 		return
 	}
-	q.submit(key, call{kind: retry, delay: q.cfg.Limiter.When(key)}, true)
+	q.submit(key, call{kind: retry, delay: q.limiter.Load().When(key)})
 }
 
 // Forget clears key's failure count. It cancels nothing.
-func (q *Queue[K]) Forget(key K) { q.cfg.Limiter.Forget(key) }
+func (q *Queue[K]) Forget(key K) { q.limiter.Load().Forget(key) }
 
 // NumRequeues returns key's failure count.
-func (q *Queue[K]) NumRequeues(key K) int { return q.cfg.Limiter.NumRequeues(key) }
+func (q *Queue[K]) NumRequeues(key K) int { return q.limiter.Load().NumRequeues(key) }
 
 // Hold keeps events from running key until d from now, in place of any earlier
 // Hold; d <= 0 lets them through. It takes back a key that only events have made
-// due. Timers run the key all the same, and such a run serves its events too.
+// due. Timers run the key all the same, unless they are in [Config.GatedTimers],
+// and such a run serves its events too.
 func (q *Queue[K]) Hold(key K, d time.Duration) {
 	q.lock()
 	defer q.unlock()
@@ -138,11 +155,11 @@ func (q *Queue[K]) Remove(key K) {
 	q.lock()
 	defer q.unlock()
 	now := q.now()
-	q.cfg.Limiter.Forget(key)
+	q.limiter.Load().Forget(key)
 	q.m.Remove(now, key)
 }
 
-// Len returns the number of Ready keys.
+// Len returns the number of Ready keys, including those that a pause or a limit keeps waiting.
 func (q *Queue[K]) Len() (n int) {
 	q.caughtUp(func() { n = q.m.Count(machine.Ready) })
 	return n
@@ -151,19 +168,15 @@ func (q *Queue[K]) Len() (n int) {
 // caughtUp works off every alarm that is overdue when it is called, releasing the
 // lock between batches, and then calls fn with the lock held.
 func (q *Queue[K]) caughtUp(fn func()) {
-	until := machine.Never
-	batch := func() (done bool) {
-		q.lock()
-		defer q.unlock()
-		now := q.now()
-		until = min(until, now)
-		q.m.Expire(now)
-		if q.m.Behind(until) {
-			return false
-		}
-		fn()
-		return true
-	}
-	for !batch() { //nolint:revive // the condition does the work
+	for until, done := machine.Never, false; !done; {
+		q.locked(func() {
+			now := q.now()
+			until = min(until, now)
+			q.m.Expire(now)
+			if done = !q.m.Behind(until); done {
+				q.m.Sort()
+				fn()
+			}
+		})
 	}
 }

@@ -14,6 +14,15 @@ type names [machine.MaxTriggers]string
 
 var builtIn = names{machine.OnAdd: "add", machine.OnAfter: "after", machine.OnRetry: "retry"}
 
+// register returns the id of a name, which it adds if it is new, and false if there is no room.
+func (n *names) register(name string) (machine.TriggerID, bool) {
+	i := slices.IndexFunc(n[:], func(other string) bool { return other == name || other == "" })
+	if i >= 0 && n[i] == "" {
+		n[i] = name
+	}
+	return machine.TriggerID(i), i >= 0
+}
+
 func (n *names) reason(s machine.Set) Reason {
 	if s == 0 {
 		return Reason{}

@@ -2,14 +2,19 @@ package queue
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/wakeq/wakeq/internal/machine"
 )
 
+// ErrPaused is what Drain returns if it has left Ready keys behind a pause.
+var ErrPaused = errors.New("wakeq: keys are left behind a pause")
+
 // ShutDown fires the timers that are overdue and drops the others, drops the events
 // behind a Hold, and opens every other gate. From then on the queue ignores events,
-// timers and Holds. Ready and Dirty keys are still handed out, at the Pace.
+// timers and Holds. Ready and Dirty keys are still handed out, within
+// the limits and unless they are behind a pause.
 //
 // It releases every caller of ShutDownWithDrain that is waiting.
 func (q *Queue[K]) ShutDown() {
@@ -20,19 +25,20 @@ func (q *Queue[K]) ShutDown() {
 // calls ShutDown. As in client-go, it does not wait for Ready keys; Drain does.
 func (q *Queue[K]) ShutDownWithDrain() { <-q.drain(false).done }
 
-// Drain shuts down, and then waits until no key is Ready or running. If ctx ends
-// first, it returns ctx.Err(). Nothing else releases it.
+// Drain shuts down, and then waits until no key is running, and none is Ready but behind
+// a pause. It returns [ErrPaused] if one is, and ctx.Err() if ctx ends first. Nothing else
+// releases it. Retries that were pending are dropped like any timer, and are no error.
 func (q *Queue[K]) Drain(ctx context.Context) error {
 	d := q.drain(true)
 	select {
 	case <-d.done:
-		return nil
+		return d.err
 	case <-ctx.Done():
 	}
 	q.lock()
 	defer q.unlock()
 	if !slices.Contains(q.drainers, d) {
-		return nil
+		return d.err
 	}
 	q.releaseDrainers(func(other *drainer) bool { return other == d })
 	return ctx.Err()
@@ -47,17 +53,20 @@ func (q *Queue[K]) ShuttingDown() bool {
 
 // shutDown closes the machine and calls fn in one step, and then works off all alarms.
 func (q *Queue[K]) shutDown(fn func()) {
-	func() {
-		q.lock()
-		defer q.unlock()
+	var sink interface{ Close() }
+	q.locked(func() {
 		if !q.m.Closed() {
 			q.m.Close(q.now())
-			if q.hooks.ShutDown != nil {
-				q.hooks.ShutDown()
+			q.keepTime(false)
+			if sink, q.gauges.next = q.sink, machine.Never; q.closed != nil {
+				close(q.closed)
 			}
 		}
 		fn()
-	}()
+	})
+	if sink != nil {
+		defer sink.Close()
+	}
 	q.caughtUp(func() {})
 }
 
@@ -65,19 +74,20 @@ func (q *Queue[K]) shutDown(fn func()) {
 type drainer struct {
 	ready bool // and for the Ready ones
 	done  chan struct{}
+	err   error
 }
 
 func (q *Queue[K]) drain(ready bool) *drainer {
 	d := &drainer{ready: ready, done: make(chan struct{})}
 	q.shutDown(func() {
 		q.drainers = append(q.drainers, d)
-		q.asleep++
+		q.waiters++
 	})
 	return d
 }
 
 func (q *Queue[K]) drained(d *drainer) bool {
-	return q.m.Runs() == 0 && (!d.ready || q.m.Count(machine.Ready) == 0 && !q.m.Behind(0))
+	return q.m.Runs() == 0 && (!d.ready || q.m.Exhausted())
 }
 
 func (q *Queue[K]) releaseDrainers(which func(*drainer) bool) {
@@ -85,8 +95,11 @@ func (q *Queue[K]) releaseDrainers(which func(*drainer) bool) {
 		if !which(d) {
 			return false
 		}
+		if q.m.Count(machine.Ready) > 0 {
+			d.err = ErrPaused
+		}
 		close(d.done)
-		q.asleep--
+		q.waiters--
 		return true
 	})
 }

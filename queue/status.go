@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wakeq/wakeq/internal/invariants"
 	"github.com/wakeq/wakeq/internal/machine"
 )
 
@@ -18,7 +17,7 @@ type State uint8
 const (
 	Idle    State = iota // none of the others
 	Waiting              // a timer is armed
-	Held                 // an event waits behind a gate
+	Held                 // an event, or the firing of a gated timer, waits behind a gate
 	Ready                // due
 	Running              // handed out, with no Done yet
 	Dirty                // running and due: it runs again after Done
@@ -33,6 +32,8 @@ type Status struct {
 	NotBefore time.Time // when that gate opens
 	Failures  int       // NumRequeues
 	Hot       bool      // an event has found the throttle's bucket empty, and it has not been full since
+	Group     string    // of a Ready or running key, as Config.Group last answered before the hand-out
+	Blocked   string    // why a Ready key may not start: "pause", or else its group's Blocked; or ""
 }
 
 // A Timer is an armed timer.
@@ -46,10 +47,13 @@ type Timer struct {
 type Stats struct {
 	Waiting, Held, Ready, Running, Dirty int // by State, except that Running includes Dirty
 
-	// The keys with an event behind a gate, whatever their State, by Status.Gate.
+	// The keys with an event or a firing behind a gate, whatever their State, by Status.Gate.
 	OnHold, Debounced, Throttled, BackingOff int
 
 	Hot int // by Status.Hot
+
+	Paused  bool // between Pause and Resume
+	Blocked int  // the Ready keys whose group is blocked
 }
 
 // Stats returns the counts at one moment, with every overdue timer fired.
@@ -67,6 +71,9 @@ func (q *Queue[K]) Stats() (s Stats) {
 			Throttled:  q.m.Gated(machine.Throttle),
 			BackingOff: q.m.Gated(machine.Backoff),
 			Hot:        q.m.Hot(),
+
+			Paused:  q.m.Paused(),
+			Blocked: q.m.Blocked(),
 		}
 	})
 	return s
@@ -81,19 +88,21 @@ func (q *Queue[K]) Explain(key K) Status {
 	defer q.unlock()
 	now, origin := q.clock.readOrigin()
 	var buf [4]machine.Timer
-	return q.status(key, q.m.Explain(now, key, buf[:0]), origin)
+	return q.status(key, q.m.Explain(now, key, buf[:0]), origin, nil)
 }
 
-var gateNames = [...]string{
-	machine.OnHold: "hold", machine.Debounce: "debounce", machine.Throttle: "throttle", machine.Backoff: "backoff",
-}
-
-func (q *Queue[K]) status(key K, m machine.Status, origin time.Time) Status {
+// status puts the timers in room, if they fit.
+func (q *Queue[K]) status(key K, m machine.Status, origin time.Time, room []Timer) Status {
 	s := Status{State: State(m.State), Pending: q.names.reason(m.Pending), Failures: q.NumRequeues(key)}
 	if s.Hot = m.Hot; m.Gate != machine.NoGate {
-		s.Gate, s.NotBefore = gateNames[m.Gate], origin.Add(time.Duration(m.Opens))
+		s.Gate, s.NotBefore = m.Gate.String(), origin.Add(time.Duration(m.Opens))
 	}
-	s.Timers = slices.Grow(s.Timers, len(m.Timers))
+	if s.Group, s.Blocked = m.Group, m.Blocker.String(); s.State == Ready && q.m.Paused() {
+		s.Blocked = "pause"
+	}
+	if len(m.Timers) > 0 {
+		s.Timers = slices.Grow(room, len(m.Timers))[:0:len(m.Timers)]
+	}
 	for _, t := range m.Timers {
 		s.Timers = append(s.Timers, Timer{q.names[t.Trigger], origin.Add(time.Duration(t.When)), t.Period})
 	}
@@ -101,14 +110,6 @@ func (q *Queue[K]) status(key K, m machine.Status, origin time.Time) Status {
 		return cmp.Or(a.When.Compare(b.When), cmp.Compare(a.Trigger, b.Trigger))
 	})
 	return s
-}
-
-// allBatch is how many slots All visits each time that it holds the lock.
-const allBatch = 128 >> (6 * invariants.Tiny)
-
-type keyStatus[K comparable] struct {
-	key    K
-	status Status
 }
 
 // All yields the keys that are not Idle, in no order. It yields exactly once every
@@ -119,43 +120,18 @@ type keyStatus[K comparable] struct {
 // given back when it ends.
 func (q *Queue[K]) All() iter.Seq2[K, Status] {
 	return func(yield func(K, Status) bool) {
-		q.lock()
-		q.m.Pin()
-		end := q.m.Slots()
-		q.mu.Unlock()
-		defer q.unpin()
-
-		var batch []keyStatus[K]
-		for from := int32(0); from < end; from += allBatch {
-			batch = q.visit(from, batch[:0])
-			for _, ks := range batch {
-				if !yield(ks.key, ks.status) {
-					return
+		var buf [4]machine.Timer
+		var room []Timer // shared by many keys, to spare the collector
+		var found pairs[K, Status]
+		q.walk(0, q.m.Slots, func(slot int32, origin time.Time) {
+			if key, st := q.m.Visit(slot, buf[:0]); st.State != machine.Idle {
+				n := len(st.Timers)
+				if n > len(room) {
+					room = make([]Timer, 2*machine.MaxTriggers)
 				}
+				found.add(key, q.status(key, st, origin, room[:0:n]))
+				room = room[n:]
 			}
-		}
-	}
-}
-
-func (q *Queue[K]) visit(from int32, batch []keyStatus[K]) []keyStatus[K] {
-	q.lock()
-	defer q.unlock()
-	now, origin := q.clock.readOrigin()
-	q.m.Expire(now)
-	q.m.WarmSlots(from, allBatch)
-	var buf [4]machine.Timer
-	for slot := from; slot < from+allBatch; slot++ {
-		if key, st := q.m.Visit(slot, buf[:0]); st.State != machine.Idle {
-			batch = append(batch, keyStatus[K]{key, q.status(key, st, origin)})
-		}
-	}
-	return batch
-}
-
-func (q *Queue[K]) unpin() {
-	q.lock()
-	defer q.mu.Unlock()
-	for q.m.Unpin(); q.m.Compact(); q.lock() {
-		q.mu.Unlock()
+		}, func() bool { return found.flush(yield) })
 	}
 }

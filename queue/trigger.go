@@ -3,14 +3,13 @@ package queue
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/wakeq/wakeq/internal/machine"
 )
 
 // A Trigger is a named reason to run keys. It owns at most one timer for each key.
-// Get one from [Queue.Trigger]; the zero value is of no use.
+// Get one from [Queue.Trigger]; the methods of the zero value panic.
 type Trigger[K comparable] struct {
 	q     *Queue[K]
 	cause machine.Cause
@@ -26,15 +25,19 @@ func (q *Queue[K]) Trigger(name string) Trigger[K] {
 	}
 	q.lock()
 	defer q.mu.Unlock()
-	i := slices.IndexFunc(q.names[:], func(n string) bool { return n == name || n == "" })
-	if i < 0 {
+	id, ok := q.names.register(name)
+	if !ok {
 		panic(fmt.Sprintf("wakeq: no room for the trigger %q: a queue has at most %d, and names are meant to be constants",
 			name, len(q.names)))
 	}
-	if q.names[i] == "" {
-		q.names[i] = name
+	return Trigger[K]{q, machine.Cause{Trigger: id}}
+}
+
+func (t Trigger[K]) queue() *Queue[K] {
+	if t.q == nil {
+		panic("wakeq: this Trigger is not set: get it from Queue.Trigger")
 	}
-	return Trigger[K]{q, machine.Cause{Trigger: machine.TriggerID(i)}}
+	return t.q
 }
 
 // WithPriority returns the same trigger, with the same name and timers, whose events
@@ -45,29 +48,31 @@ func (t Trigger[K]) WithPriority(p int) Trigger[K] {
 }
 
 // Add records an event for key.
-func (t Trigger[K]) Add(key K) { t.q.submit(key, t.call(event, 0), false) }
+func (t Trigger[K]) Add(key K) {
+	t.queue().submit(key, call{trigger: t.cause.Trigger, priority: t.cause.Priority})
+}
 
-func (t Trigger[K]) call(kind callKind, d time.Duration) call {
-	return call{kind, t.cause.Trigger, t.cause.Priority, d}
+func (t Trigger[K]) deadline(d time.Duration, p machine.Policy) call {
+	return call{kind: deadline, trigger: t.cause.Trigger, policy: p, priority: t.cause.Priority, delay: d}
 }
 
 // After gives the trigger's timer for key the deadline d from now. With d <= 0 the
-// deadline is now: it goes through the policy, fires at once, and passes every gate.
+// deadline is now: it goes through the policy, and fires at once.
 // On a periodic timer After moves the next tick, and the grid with it.
 //
 // Time saturates 292 years after the queue was made, and such a deadline never fires.
 func (t Trigger[K]) After(key K, d time.Duration, p Policy) {
-	t.q.submit(key, t.call(p.kind(), d), false)
+	t.queue().submit(key, t.deadline(d, p.machine()))
 }
 
 // At is After with the time from now until when. Setting the wall clock afterwards
 // does not move the deadline.
 func (t Trigger[K]) At(key K, when time.Time, p Policy) {
-	kind := p.kind()
-	t.q.lock()
+	policy := p.machine()
+	t.queue().lock()
 	defer t.q.unlock()
 	now := t.q.clock.wall()
-	t.q.apply(t.q.clock.convert(now), key, t.call(kind, when.Sub(now)))
+	t.q.m.After(t.q.clock.convert(now), key, t.cause, when.Sub(now), policy)
 }
 
 // Every makes the trigger's timer for key tick on a fixed grid; missed ticks merge
@@ -80,10 +85,10 @@ func (t Trigger[K]) Every(key K, period time.Duration) {
 		return
 	}
 	first := period
-	if j := t.q.cfg.Jitter; j > 0 {
+	if j := t.queue().cfg.Jitter; j > 0 {
 		first = max(period-time.Duration(rand.Float64()*j*float64(period)), 1)
 	}
-	t.q.lock()
+	t.queue().lock()
 	defer t.q.unlock()
 	t.q.m.Every(t.q.clock.read(), key, t.cause, period, first)
 }
@@ -92,7 +97,7 @@ func (t Trigger[K]) Every(key K, period time.Duration) {
 // from the Reason that a failed run left behind. It reports whether there was any of
 // these. It never touches an event.
 func (t Trigger[K]) Cancel(key K) bool {
-	t.q.lock()
+	t.queue().lock()
 	defer t.q.unlock()
 	return t.q.m.Cancel(t.q.now(), key, t.cause.Trigger)
 }

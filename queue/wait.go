@@ -1,104 +1,162 @@
 package queue
 
 import (
-	"slices"
+	"time"
 
 	"github.com/wakeq/wakeq/internal/machine"
 )
 
-// sleepers are the blocked workers. One of them, the watch, also waits for the
-// clock, so the queue needs no goroutine of its own.
+// blocking is who waits, and for what. One sleeper, the watch, also waits for the clock. That is
+// the timekeeper if there is one, and otherwise a worker, so the queue needs no goroutine of its own.
 //
 // At most one worker is on its way from a signal to the lock. Its own unlock
 // signals the next, whether it took a key or left without one, so no wake-up is
 // lost and a thousand workers do not all start for one key.
-type sleepers struct {
-	asleep int  // all whom rouse may have to wake: workers, meters and drainers
-	waking bool // a worker has been signalled and has not locked yet
+type blocking struct {
+	waiters int  // all whom wake may have to wake: blocked workers, the timekeeper and drainers
+	waking  bool // a worker has been signalled and has not locked yet
 
-	idle   []*sleeper // all but the watch, the latest last
-	watch  *sleeper
-	alarm  alarm
-	spares []*sleeper
+	idle       sleeperList // the blocked workers but the watch
+	watch      *sleeper
+	timekeeper *sleeper
+	timer      wakeTimer
+	spares     sleeperList
 }
+
+// maxSpareSleepers are kept, so that a steady flow allocates nothing.
+const maxSpareSleepers = 256
 
 type sleeper struct {
-	signal    chan struct{} // holds one
-	signalled bool
+	signal       chan struct{} // holds one
+	asleep       bool          // and not signalled
+	above, below *sleeper
 }
 
-// wakeTime returns when a worker could next find a key that it cannot have now.
-func (q *Queue[K]) wakeTime() machine.Time {
-	if q.paced && q.m.Count(machine.Ready) > 0 {
-		return min(q.pacedTo, q.m.NextAlarm())
-	}
-	return q.m.NextAlarm()
+func newSleeper() *sleeper { return &sleeper{signal: make(chan struct{}, 1)} }
+
+// A sleeperList is a stack that any member can leave.
+type sleeperList struct {
+	top *sleeper
+	len int
 }
 
-// rouse wakes those for whom there is something to do.
-func (q *Queue[K]) rouse() {
-	for _, m := range q.meters {
-		q.rouseMeter(m)
+func (l *sleeperList) push(s *sleeper) {
+	if s.above, s.below = nil, l.top; l.top != nil {
+		l.top.above = s
 	}
+	l.top = s
+	l.len++
+}
+
+func (l *sleeperList) remove(s *sleeper) {
+	if s.below != nil {
+		s.below.above = s.above
+	}
+	if s.above != nil {
+		s.above.below = s.below
+	} else {
+		l.top = s.below
+	}
+	s.above, s.below = nil, nil
+	l.len--
+}
+
+// wakeTime returns when the watch must look at the queue again.
+func (q *Queue[K]) wakeTime() machine.Time { return min(q.m.NextAlarm(), q.gauges.next) }
+
+// wake signals those for whom there is something to do.
+func (q *Queue[K]) wake() {
 	if len(q.drainers) > 0 {
 		q.releaseDrainers(q.drained)
 	}
-	if q.waking {
-		return
+	if q.idle.top != nil || q.watch != nil && q.watch != q.timekeeper {
+		if q.m.CanStart() || q.m.Closed() && (q.m.Exhausted() || q.m.Behind(machine.Unread)) {
+			q.wakeWorker()
+		}
 	}
-	work := q.m.Closed()
-	if q.m.Count(machine.Ready) > 0 {
-		work = !q.paced
-	}
-	at := q.wakeTime()
-	unwatched := at != machine.Never && (q.watch == nil || q.alarm.c == nil || at < q.alarm.at)
-
-	var s *sleeper
-	switch n := len(q.idle) - 1; {
-	case n >= 0 && (work || unwatched && q.watch == nil):
-		s, q.idle = q.idle[n], q.idle[:n]
-	case q.watch != nil && (work || unwatched):
-		s, q.watch = q.watch, nil
+	switch at := q.wakeTime(); {
+	case at == machine.Never || q.watch != nil && q.timer.ringsBy(at):
+	case q.watch != nil && q.clock.custom == nil:
+		q.timer.set(&q.clock, q.clock.read(), at) // far cheaper than waking the watch to do it
+	case q.watch != nil:
+		q.signal(q.watch)
+	case q.timekeeper != nil:
+		q.signal(q.timekeeper)
 	default:
+		q.wakeWorker()
+	}
+}
+
+// wakeWorker leaves the watch asleep if it can.
+func (q *Queue[K]) wakeWorker() {
+	if q.idle.top != nil {
+		q.signal(q.idle.top)
+	} else if q.watch != nil && q.watch != q.timekeeper {
+		q.signal(q.watch)
+	}
+}
+
+func (q *Queue[K]) signal(s *sleeper) {
+	worker := s != q.timekeeper
+	if !s.asleep || worker && q.waking {
 		return
 	}
-	q.waking, s.signalled = true, true
+	q.leaveSleep(s, worker)
+	q.waking = q.waking || worker
 	s.signal <- struct{}{}
 }
 
-// sleep releases the lock until there may be a key for the caller, or cancel is
-// closed. It holds the lock again when it returns.
-func (q *Queue[K]) sleep(now machine.Time, cancel <-chan struct{}) {
-	at := q.wakeTime()
-	watch := q.watch == nil && at != machine.Never
-	if watch && !q.alarm.set(&q.clock, now, at) {
-		q.release() // or alarms that keep coming, and give this worker nothing, would lock everyone out
-		q.lock()
-		return
+func (q *Queue[K]) leaveSleep(s *sleeper, worker bool) {
+	if s.asleep = false; s == q.watch {
+		q.watch = nil
+	} else if worker {
+		q.idle.remove(s)
 	}
-	var s *sleeper
-	if n := len(q.spares) - 1; n >= 0 {
-		s, q.spares = q.spares[n], q.spares[:n]
-	} else {
-		s = &sleeper{signal: make(chan struct{}, 1)}
-	}
-	ring := q.alarm.c
-	if watch {
-		q.watch = s
-	} else {
-		q.idle, ring = append(q.idle, s), nil
-	}
-	q.asleep++
-	q.release()
+}
 
-	var signalled, rang bool
+// blockWorker releases the lock until there may be a key for the caller, or cancel is
+// closed. It holds the lock again when it returns.
+func (q *Queue[K]) blockWorker(now machine.Time, cancel <-chan struct{}) {
+	s := q.spares.top
+	if s != nil {
+		q.spares.remove(s)
+	} else {
+		s = newSleeper()
+	}
+	if signalled := q.sleep(s, now, cancel); signalled {
+		q.waking = false
+	}
+	if q.spares.len < maxSpareSleepers {
+		q.spares.push(s)
+	}
+}
+
+// sleep is blockWorker for the timekeeper too. It reports whether s was signalled.
+func (q *Queue[K]) sleep(s *sleeper, now machine.Time, cancel <-chan struct{}) bool {
+	worker := s != q.timekeeper
+	var ring <-chan time.Time
+	switch at := q.wakeTime(); {
+	case at == machine.Never || q.watch != nil || worker && q.timekeeper != nil:
+		if worker {
+			q.idle.push(s)
+		}
+	case q.timer.set(&q.clock, now, at):
+		q.watch, ring = s, q.timer.channel()
+	default:
+		q.wakeAndUnlock() // or alarms that keep coming, and give this worker nothing, would lock everyone out
+		q.lock()
+		return false
+	}
+	s.asleep = true
+	q.waiters++
+	q.wakeAndUnlock()
+
+	var received, rang bool
 	if ring == nil && cancel == nil {
-		<-s.signal
-		signalled = true
+		_, received = <-s.signal
 	} else {
 		select {
-		case <-s.signal:
-			signalled = true
+		case _, received = <-s.signal:
 		case <-ring:
 			rang = true
 		case <-cancel:
@@ -106,21 +164,15 @@ func (q *Queue[K]) sleep(now machine.Time, cancel <-chan struct{}) {
 	}
 
 	q.lock()
-	q.asleep--
-	if rang && q.alarm.c == ring {
-		q.alarm.c = nil
+	if q.waiters--; rang {
+		q.timer.heard(ring)
 	}
-	switch {
-	case s.signalled:
-		q.waking, s.signalled = false, false
-		if !signalled {
-			<-s.signal
-		}
-	case watch:
-		q.watch = nil
-	default:
-		i := slices.Index(q.idle, s)
-		q.idle = slices.Delete(q.idle, i, i+1)
+	if s.asleep {
+		q.leaveSleep(s, worker)
+		return false
 	}
-	q.spares = append(q.spares, s)
+	if !received {
+		<-s.signal
+	}
+	return true
 }

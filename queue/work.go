@@ -3,14 +3,13 @@ package queue
 import (
 	"context"
 	"errors"
-	"fmt"
-	"sync"
 	"time"
 
 	"github.com/wakeq/wakeq/internal/machine"
 )
 
-// ErrShutDown is what Next returns once the queue has shut down and no key is Ready.
+// ErrShutDown is what Next returns once the queue has shut down and no key is Ready
+// but behind a pause.
 var ErrShutDown = errors.New("wakeq: queue is shut down")
 
 // Work is a key that has been handed out, and why.
@@ -22,7 +21,8 @@ type Work[K comparable] struct {
 }
 
 // Get blocks until it can hand out a key, which the caller must pass to Done or
-// Finish. It reports shutdown once the queue has shut down and no key is Ready.
+// Finish. It reports shutdown once the queue has shut down and no key is Ready
+// but behind a pause.
 func (q *Queue[K]) Get() (key K, shutdown bool) {
 	var w machine.Work[K]
 	err := q.next(context.Background(), &w)
@@ -34,54 +34,83 @@ func (q *Queue[K]) Get() (key K, shutdown bool) {
 func (q *Queue[K]) Next(ctx context.Context) (Work[K], error) {
 	var w machine.Work[K]
 	err := q.next(ctx, &w)
-	return Work[K]{Key: w.Key, Reason: q.names.reason(w.Reason), Priority: w.Priority, Hot: w.Hot}, err
+	return q.work(&w), err
+}
+
+// TryNext is Next that never waits. It reports false if no key can be handed out now,
+// whatever the cause, though every deadline that had passed at the call has fired.
+func (q *Queue[K]) TryNext() (Work[K], bool) {
+	var w machine.Work[K]
+	q.lock()
+	defer q.unlock()
+	now := q.now()
+	for called := now; !q.handOut(now, &w); now = q.nextBatch() {
+		if !q.m.Behind(min(called, now)) && !q.m.CanStart() {
+			return Work[K]{}, false
+		}
+	}
+	return q.work(&w), true
+}
+
+func (q *Queue[K]) work(w *machine.Work[K]) Work[K] {
+	return Work[K]{Key: w.Key, Reason: q.names.reason(w.Reason), Priority: w.Priority, Hot: w.Hot}
 }
 
 func (q *Queue[K]) next(ctx context.Context, w *machine.Work[K]) error {
 	q.lock()
 	defer q.unlock()
-	for {
-		if err := ctx.Err(); err != nil {
+	for now := q.now(); ; {
+		switch err := ctx.Err(); {
+		case err != nil:
 			return err
-		}
-		now := q.now()
-		slot, ok := q.m.Choose(now)
-		if q.m.Untold() {
-			q.tell()
-		}
-		if ok && q.cfg.Pace != nil {
-			ok = q.charge(now)
-		}
-		switch {
-		case ok:
-			// Observers hear of it first, so that if one panics the key is still Ready.
-			if q.cfg.Observe != nil || len(q.meters) > 0 {
-				var c machine.Change[K]
-				q.m.Preview(slot, &c)
-				q.report(&c)
-			}
-			q.m.Take(slot, w)
-			q.paid = false
+		case q.handOut(now, w):
 			return nil
-		case q.m.Behind(now):
-			q.release()
-			q.lock()
-			q.m.Expire(q.now()) // Choose would not while Pace holds back the Ready keys
-		case q.m.Closed() && q.m.Count(machine.Ready) == 0:
+		case q.m.Behind(now) || q.m.CanStart():
+			now = q.nextBatch()
+		case q.m.Exhausted():
 			return ErrShutDown
 		default:
-			q.sleep(now, ctx.Done())
+			q.blockWorker(now, ctx.Done())
+			now = q.now()
 		}
 	}
 }
 
+// nextBatch lets others have the lock between two batches of work, and returns the time.
+func (q *Queue[K]) nextBatch() machine.Time {
+	q.wakeAndUnlock()
+	q.lock()
+	return q.now()
+}
+
+// handOut starts a run, if a batch of work finds a key that may start.
+func (q *Queue[K]) handOut(now machine.Time, w *machine.Work[K]) bool {
+	turn, ok := q.m.Choose(now)
+	if q.m.Unreported() {
+		q.notifyObservers()
+	}
+	if !ok {
+		return false
+	}
+	if q.m.Logging() {
+		// Observers hear of it first, so that if one panics the key is still Ready.
+		var c machine.Change[K]
+		q.m.Preview(turn, &c)
+		q.reportHandOut(&c, turn)
+	}
+	q.m.Take(turn, w)
+	return true
+}
+
 // Done ends key's run. If the key is Dirty it joins the back of the queue. Done
 // does nothing to a key that is not running.
-func (q *Queue[K]) Done(key K) {
+func (q *Queue[K]) Done(key K) { q.done(key, nil) }
+
+func (q *Queue[K]) done(key K, err error) {
 	q.lock()
 	defer q.unlock()
 	if run, ok := q.m.FindRun(q.now(), key); ok {
-		q.m.Done(run)
+		q.m.Done(run, err)
 	}
 }
 
@@ -95,6 +124,9 @@ func (q *Queue[K]) Done(key K) {
 // retry timer is armed, an event ran the key early: the timer stays and no failure
 // is counted. Otherwise it is AddRateLimited. The run's Reason is carried into that
 // of the key's next run.
+//
+// Under a [Config.RetryPolicy] of Replace, only a retry that was asked for during this run
+// stays. The error of a run that was interrupted, while the key is still Dirty, is no failure.
 func (q *Queue[K]) Finish(key K, err error) { q.finish(key, err, nil) }
 
 // FinishWithPriority is Finish, but a retry that it arms has the given priority
@@ -106,7 +138,7 @@ func (q *Queue[K]) finish(key K, err error, priority *int) {
 	defer q.unlock()
 	if err == nil {
 		if run, ok := q.m.FindRun(q.now(), key); ok {
-			q.cfg.Limiter.Forget(key)
+			q.limiter.Load().Forget(key)
 			q.m.Succeed(run)
 		}
 		return
@@ -116,44 +148,14 @@ func (q *Queue[K]) finish(key K, err error, priority *int) {
 		return
 	}
 	var d time.Duration
-	if !q.m.RetryArmed(run) {
-		d = q.cfg.Limiter.When(key)
-		q.countRetry()
+	if q.m.CountsAsFailure(run) {
+		if d = q.limiter.Load().When(key); q.sink != nil && !q.m.Closed() {
+			q.sink.Retried(d)
+		}
 	}
 	p := q.m.RunPriority(run)
 	if priority != nil {
 		p = *priority
 	}
-	q.m.Fail(run, p, d)
+	q.m.Fail(run, err, p, d)
 }
-
-// Run calls Next, fn and Finish over and over on each of workers goroutines. It
-// returns when they all have, after shutdown or the end of ctx, which does not shut
-// the queue down. To give up on an error, fn returns nil.
-//
-// Run logs nothing and recovers no panic. If fn ends its goroutine, that worker is
-// gone and the run counts as failed. Run panics if workers < 1 or fn is nil.
-func (q *Queue[K]) Run(ctx context.Context, workers int, fn func(context.Context, Work[K]) error) {
-	if workers < 1 {
-		panic(fmt.Sprintf("wakeq: Run needs at least 1 worker, and got %d", workers))
-	}
-	if fn == nil {
-		panic("wakeq: Run's fn is nil")
-	}
-	serve := func(w Work[K]) {
-		err := errWorkerDied
-		defer func() { q.Finish(w.Key, err) }()
-		err = fn(ctx, w)
-	}
-	var wg sync.WaitGroup
-	for range workers {
-		wg.Go(func() {
-			for w, err := q.Next(ctx); err == nil; w, err = q.Next(ctx) {
-				serve(w)
-			}
-		})
-	}
-	wg.Wait()
-}
-
-var errWorkerDied = errors.New("wakeq: worker died")

@@ -13,7 +13,8 @@ type Clock interface {
 
 // Bucket returns a limiter that takes one of bucket's tokens for each retry,
 // whatever the key, and delays the retry until that token exists. It counts no
-// failures. A nil clock is real time.
+// failures. A nil clock is real time. While the bucket's limit or burst is 0, a retry
+// takes no token and waits a minute.
 //
 // One key that fails often so delays the retries of all others. To limit how fast
 // runs start without that, use the queue's Pace.
@@ -27,6 +28,9 @@ func Bucket[K comparable](bucket *rate.Limiter, clock Clock) Limiter[K] {
 	return tokens[K]{bucket, now}
 }
 
+// stoppedDelay is the delay while the bucket can grant no token.
+const stoppedDelay = time.Minute
+
 type tokens[K comparable] struct {
 	bucket *rate.Limiter
 	now    func() time.Time
@@ -34,7 +38,13 @@ type tokens[K comparable] struct {
 
 func (t tokens[K]) When(K) time.Duration {
 	now := t.now()
-	return t.bucket.ReserveN(now, 1).DelayFrom(now)
+	// At a limit of 0, a reservation would wait for ever, and on x/time v0.3 use up the burst.
+	if t.bucket.Limit() > 0 {
+		if r := t.bucket.ReserveN(now, 1); r.OK() {
+			return r.DelayFrom(now)
+		}
+	}
+	return stoppedDelay
 }
 
 func (tokens[K]) Forget(K)          {}

@@ -43,6 +43,8 @@ func TestEveryNameOfClientGoIsHereWithTheSameType(t *testing.T) {
 		want, got := theirs.Lookup(name), ours.Lookup(name)
 		if got == nil {
 			t.Errorf("missing: %v", want)
+		} else if name == "Pausable" && types.Identical(want.Type().Underlying(), got.Type().Underlying()) {
+			continue // older client-go has no such type to be an alias of
 		} else if !types.Identical(withIntKeys(t, want), withIntKeys(t, got)) {
 			t.Errorf("got %v, want %v", got, want)
 		}

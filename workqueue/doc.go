@@ -4,7 +4,7 @@
 // It has every exported name of client-go's package. The types are aliases, so its
 // queues, configs and limiters fit wherever client-go's do. The delaying and
 // rate-limiting constructors return a [queue.Queue], which [Native] reveals, unless
-// their config brings a queue of its own. The rest is client-go's own code.
+// their config brings another kind of queue to build on. The rest is client-go's own code.
 //
 // Its queues differ from client-go's in three ways:
 //   - A retry and a deadline do not erase each other.
@@ -12,7 +12,7 @@
 //   - Every waiting caller of ShutDownWithDrain wakes, not only one.
 //
 // A queue with a name reports the seven workqueue_* series, to the provider in its
-// config or else to client-go's global one. It then runs goroutines until shutdown.
+// config or else to client-go's global one. It then runs one goroutine until shutdown.
 //
-// The package imports client-go's, k8s.io/utils/clock, queue and internal/hook.
+// The package imports client-go's, k8s.io/utils/clock, queue, internal/hook and internal/series.
 package workqueue

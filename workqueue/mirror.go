@@ -9,33 +9,22 @@ import (
 	"github.com/wakeq/wakeq/queue"
 )
 
-// A mirror is the sink for client-go's global provider, which only client-go's own
-// queues can reach. It acts out each transition on one of those, with tokens for
-// keys, and tells it the times that wakeq has measured.
-//
-// A due key has no token of its own: there are just as many tokens as due keys, and
-// a hand-out takes the latest, which is still in the processor's cache.
-type mirror[K comparable] struct {
+// A mirror is a sink that acts out each change on a client-go queue, with tokens for keys.
+// A due key has no token of its own: there are just as many tokens as due keys.
+type mirror struct {
 	queue   *Typed[token]
 	retries TypedDelayingInterface[token]
 	clock   mirrorClock
 
-	waiting tokenStack
-	running runs[K, token]
-	free    tokenStack
 	made    token
-
-	nowhere chan struct{}
+	running map[time.Duration][]token // by the start of the run
 }
 
-type token int32
+type token uint64
 
-func newMirror[K comparable](name string, tells queue.Clock) *mirror[K] {
-	m := &mirror[K]{
-		clock:   mirrorClock{tells: tells, ticks: make(ticker, 1)},
-		nowhere: make(chan struct{}),
-	}
-	m.queue = upstream.NewTypedWithConfig(TypedQueueConfig[token]{Name: name, Clock: &m.clock, Queue: &m.waiting})
+func newMirror(name string, tells queue.Clock) *mirror {
+	m := &mirror{clock: mirrorClock{tells: tells, ticks: make(ticker, 1)}, running: map[time.Duration][]token{}}
+	m.queue = upstream.NewTypedWithConfig(TypedQueueConfig[token]{Name: name, Clock: &m.clock})
 
 	// This one counts each AddAfter for as long as the queue inside it is not shutting
 	// down, which is for ever. So its goroutine can go at once.
@@ -44,88 +33,52 @@ func newMirror[K comparable](name string, tells queue.Clock) *mirror[K] {
 	return m
 }
 
-func (m *mirror[K]) Due() {
-	t := m.made
-	if m.free.Len() > 0 {
-		t = m.free.Pop()
-	} else {
-		m.made++
-	}
+func (m *mirror) Due(int) {
+	m.made++
 	m.clock.now = whenDue
-	m.queue.Add(t)
-	if !m.clock.asked {
-		// Without a provider, client-go has no use for the time.
-		m.clock.asked = true
-		close(m.nowhere)
+	m.queue.Add(m.made)
+}
+
+func (m *mirror) Started(_ int, waited, start time.Duration) {
+	if m.queue.Len() > 0 { // or a metric's panic has cost a token, and Get would block
+		m.clock.now, m.clock.waited = m.clock.tells.Now(), waited
+		t, _ := m.queue.Get()
+		m.running[start] = append(m.running[start], t)
+	}
+}
+
+func (m *mirror) Ended(_, start time.Duration) {
+	if tokens := m.running[start]; len(tokens) > 0 {
+		if m.running[start] = tokens[1:]; len(tokens) == 1 {
+			delete(m.running, start)
+		}
+		m.queue.Done(tokens[0])
 	}
 }
 
 // Retracted passes off the key as a run of no length, after no wait: only Get
 // lowers client-go's depth.
-func (m *mirror[K]) Retracted(at time.Time) {
-	if t, ok := m.get(at, 0); ok {
-		m.done(t)
-	}
+func (m *mirror) Retracted(int) {
+	const start = -1 << 63 // of no real run
+	m.Started(0, 0, start)
+	m.Ended(0, start)
 }
 
-func (m *mirror[K]) Started(key K, at time.Time, waited time.Duration) {
-	if m.running.has(key) {
-		return // a callback's panic stopped this hand-out once
-	}
-	if t, ok := m.get(at, waited); ok {
-		m.running.put(key, t)
-	}
-}
+func (m *mirror) Delayed()              { m.retries.AddAfter(0, 0) }
+func (m *mirror) Retried(time.Duration) { m.Delayed() }
+func (*mirror) Raised(_, _ int)         {}
 
-func (m *mirror[K]) Ended(key K, _ time.Duration) {
-	if t, ok := m.running.take(key); ok {
-		m.done(t)
-	}
-}
-
-// get never blocks, not even if a metric's panic has cost a token.
-func (m *mirror[K]) get(now time.Time, waited time.Duration) (token, bool) {
-	if m.waiting.Len() == 0 {
-		return 0, false
-	}
-	m.clock.now, m.clock.waited = now, waited
-	t, _ := m.queue.Get()
-	return t, true
-}
-
-func (m *mirror[K]) done(t token) {
-	m.queue.Done(t)
-	m.free.Push(t)
-}
-
-func (m *mirror[K]) Retried() { m.retries.AddAfter(0, 0) }
-
-func (m *mirror[K]) Tick(now time.Time) {
+// Unfinished has client-go's goroutine work the gauges out again.
+func (m *mirror) Unfinished(_, _ float64) {
 	select {
-	case m.clock.ticks <- now:
+	case m.clock.ticks <- time.Time{}:
 	default:
 	}
 }
 
-func (m *mirror[K]) Unheard() <-chan struct{} { return m.nowhere }
-
-func (m *mirror[K]) Close() {
+func (m *mirror) Close() {
 	m.queue.ShutDown()
-	m.Tick(time.Time{}) // older client-go's goroutine leaves only at a tick
-}
-
-// A tokenStack is a Queue that is last in, first out.
-type tokenStack []token
-
-func (s *tokenStack) Touch(token)  {}
-func (s *tokenStack) Push(t token) { *s = append(*s, t) }
-func (s *tokenStack) Len() int     { return len(*s) }
-
-func (s *tokenStack) Pop() token {
-	last := len(*s) - 1
-	t := (*s)[last]
-	*s = (*s)[:last]
-	return t
+	m.Unfinished(0, 0) // older client-go's goroutine leaves only at a tick
 }
 
 // whenDue stands for the time at which the key being handed out became due. Its
@@ -141,21 +94,14 @@ type mirrorClock struct {
 
 	// Under the queue's lock. client-go's goroutine asks only for the age of runs.
 	now    time.Time
-	asked  bool
 	waited time.Duration
 }
 
-func (c *mirrorClock) Now() time.Time {
-	c.asked = true
-	return c.now
-}
+func (c *mirrorClock) Now() time.Time { return c.now }
 
 func (c *mirrorClock) Since(t time.Time) time.Duration {
 	if t == whenDue { //nolint:staticcheck // the Location is what tells it apart
 		return c.waited
-	}
-	if _, isReal := c.tells.(clock.RealClock); isReal {
-		return time.Since(t) // half the cost of Now
 	}
 	return max(c.tells.Now().Sub(t), 0)
 }

@@ -9,6 +9,13 @@ import (
 // TypedInterface is a queue without timers.
 type TypedInterface[T comparable] = upstream.TypedInterface[T]
 
+// Pausable is a queue whose hand-outs can be stopped. Every wakeq queue is one, with any
+// version of client-go. Those of client-go are from v0.38, whose leader election pauses them.
+type Pausable interface {
+	Pause()
+	Resume()
+}
+
 // Typed is client-go's queue without timers.
 type Typed[T comparable] = upstream.Typed[T]
 

@@ -1,9 +1,12 @@
 package workqueue
 
 import (
+	"math"
+
 	upstream "k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 
+	"github.com/wakeq/wakeq/internal/hook"
 	"github.com/wakeq/wakeq/queue"
 )
 
@@ -40,20 +43,39 @@ func NewTypedRateLimitingQueue[T comparable](rateLimiter TypedRateLimiter[T]) Ty
 	return queue.New(queue.Config[T]{Limiter: rateLimiter})
 }
 
-// NewTypedRateLimitingQueueWithConfig returns a wakeq queue or, if config has a
-// DelayingQueue, client-go's rate-limiting queue around that. There a retry is an
-// AddAfter, and can erase a deadline.
+// NewTypedRateLimitingQueueWithConfig returns a wakeq queue. If config has a DelayingQueue
+// that is one, that takes rateLimiter and is the result. Around any other DelayingQueue it
+// returns client-go's rate-limiting queue, where a retry is an AddAfter and can erase a deadline.
 func NewTypedRateLimitingQueueWithConfig[T comparable](rateLimiter TypedRateLimiter[T], config TypedRateLimitingQueueConfig[T]) TypedRateLimitingInterface[T] {
-	if config.DelayingQueue != nil {
+	switch inner, native := Native(config.DelayingQueue); {
+	case config.DelayingQueue == nil:
+		return newQueue(config.Name, config.MetricsProvider, queue.Config[T]{Limiter: rateLimiter, Clock: config.Clock})
+	case !native:
 		return upstream.NewTypedRateLimitingQueueWithConfig(rateLimiter, config)
+	case rateLimiter == nil || hook.Of[T](inner).AdoptLimiter(rateLimiter):
+		return inner
+	default:
+		return &relimited[T]{inner, rateLimiter}
 	}
-	return newQueue(config.Name, config.MetricsProvider, queue.Config[T]{Limiter: rateLimiter, Clock: config.Clock})
 }
 
+// relimited is a queue that has a limiter already, as seen with another.
+type relimited[K comparable] struct {
+	*queue.Queue[K]
+	limiter TypedRateLimiter[K]
+}
+
+func (q *relimited[K]) AddRateLimited(key K)  { hook.Of[K](q.Queue).Retry(key, q.limiter.When(key)) }
+func (q *relimited[K]) Forget(key K)          { q.limiter.Forget(key) }
+func (q *relimited[K]) NumRequeues(key K) int { return q.limiter.NumRequeues(key) }
+
 // Native returns the wakeq queue that q is, with its triggers, Remove and Explain.
-// It reports false for any other: one without timers, one built around a queue
+// It reports false for any other: one without timers, client-go's around a queue
 // given in its config, or a wrapper.
 func Native[K comparable](q TypedInterface[K]) (*queue.Queue[K], bool) {
+	if outer, ok := q.(*relimited[K]); ok {
+		return outer.Queue, true
+	}
 	native, ok := q.(*queue.Queue[K])
 	return native, ok
 }
@@ -71,14 +93,19 @@ func newQueue[K comparable](name string, provider MetricsProvider, config queue.
 	case nil, clock.RealClock, *clock.RealClock:
 		// The queue reads real time faster by itself, and can reuse its timer.
 		tells, config.Clock = clock.RealClock{}, nil
+	default:
+		// Tests wait for a fake clock's HasWaiters, which client-go's queues make true from the start.
+		tells.After(math.MaxInt64)
 	}
 	q := queue.New(config)
 	switch {
 	case name == "":
 	case provider != nil:
-		report(q, tells, newDirect[K](name, provider))
+		hook.Of[K](q).Report(newDirect(name, provider))
 	default:
-		report(q, tells, newMirror[K](name, tells))
+		if sink := globalSink(name, tells); sink != nil {
+			hook.Of[K](q).Report(sink)
+		}
 	}
 	return q
 }

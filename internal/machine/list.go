@@ -6,7 +6,8 @@ type links struct {
 	prev, next int32
 }
 
-// mainList is the link to Machine.ready.
+// mainList is the link to Machine.ready. Without Config.Group, that list is the whole order
+// for as long as every Ready key has priority 0. With it, it is an inbox, which Sort empties.
 const mainList = -1
 
 func (m *Machine[K]) links(link int32) *links {
@@ -16,7 +17,7 @@ func (m *Machine[K]) links(link int32) *links {
 	case link == mainList:
 		return &m.ready
 	}
-	return &m.order.lane(link).keys
+	return &m.lane(link).keys
 }
 
 // link puts a key at the back of a list.
@@ -29,11 +30,37 @@ func (m *Machine[K]) link(e *entry, list int32, head *links) {
 	last.next, head.prev = e.slot, e.slot
 }
 
-func (m *Machine[K]) unlink(r *record) {
-	prev, next := r.prev, r.next
+// enqueue gives a key that has become Ready, or has been raised, its place.
+func (m *Machine[K]) enqueue(e *entry, priority int) {
+	if priority == 0 && m.top == noLane || m.cfg.Group != nil {
+		m.link(e, mainList, &m.ready)
+		return
+	}
+	if m.ready.next != mainList { // the keys so far become the lane of priority 0
+		link := m.laneFor(noGroup, 0)
+		m.lane(link).keys, m.ready = m.ready, links{mainList, mainList}
+		m.adopt(link)
+	}
+	link := m.laneFor(noGroup, priority)
+	m.link(e, link, &m.lane(link).keys)
+}
+
+// dequeue takes a Ready key out of its list, and returns the group that it had there.
+func (m *Machine[K]) dequeue(e *entry) (g groupID) {
+	prev, next := e.prev, e.next
 	m.links(prev).next = next
 	m.links(next).prev = prev
-	if prev == next && prev != mainList {
-		m.dropLane(prev)
+	if m.cfg.Group != nil {
+		g = m.leaveGroup(e.slot)
 	}
+	if prev == next && prev != mainList {
+		m.dropLane(g, prev)
+	}
+	return g
+}
+
+// adopt points the ends of a lane's list at its head.
+func (m *Machine[K]) adopt(link int32) {
+	keys := m.lane(link).keys
+	m.links(keys.next).prev, m.links(keys.prev).next = link, link
 }

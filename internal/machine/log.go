@@ -13,79 +13,136 @@ type Change[K comparable] struct {
 	Was      int // the priority before, if From is due
 	At       Time
 
-	// Only while measuring.
-	Fired             bool
-	Waited, Late, Ran time.Duration
+	// Of a hand-out, while measuring.
+	Fired        bool
+	Waited, Late time.Duration
+
+	Ending // if this is the end of a run
 }
+
+// An Ending is how a run has ended.
+type Ending struct {
+	Start   Time // known only while measuring
+	Outcome Outcome
+	Err     error
+}
+
+// An Outcome is what became of a run.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Succeeded Outcome = iota
+	Failed
+	Interrupted
+)
+
+// HandOut reports whether c starts a run.
+func (c *Change[K]) HandOut() bool { return c.From == Ready && c.To == Running }
+
+// EndsRun reports whether c ends one.
+func (c *Change[K]) EndsRun() bool { return c.From >= Running && c.To < Running }
 
 // A log collects Changes, so that observers run only when the machine is whole.
 type log[K comparable] struct {
-	logging bool
-	changes []Change[K]
-	told    int // how many of them NextChange has returned
+	logging  bool
+	changes  []Change[K]
+	reported int // how many of them NextChange has returned
 
-	measuring  bool
-	measuredAt Time
-	stamps     paged.Array[stamp] // by slot
-	ended      Time               // the start of the run that Done is ending
+	dueSince  stamps // when each key last became due
+	deadlines stamps // of the first of each key's unserved firings
+
+	ending Ending // of the run that settle is about to end
 }
 
-// A stamp's times count from measuredAt, which so stands in for any before it.
-type stamp struct {
-	due      Time // when the key last became due
-	deadline Time // of the first of its unserved firings
+// stamps keep a time for each key's slot, while they are on. They store it less the time
+// at which they were turned on. So a key that was due before then, and has no stamp, reads
+// as due since then, and turning them on visits no key.
+type stamps struct {
+	paged.Array[Time]
+	on    bool
+	since Time
 }
 
-// Measure starts or stops the timing of Changes.
-func (m *Machine[K]) Measure(now Time, on bool) {
-	if on == m.measuring {
-		return
-	}
-	m.measuring, m.logging = on, on || m.cfg.Observed
-	m.measuredAt, m.stamps = now, paged.Array[stamp]{}
-	for i := range m.runs {
-		m.runs[i].start = now
+func (s *stamps) turn(on bool, now Time) {
+	if on != s.on {
+		*s = stamps{on: on, since: now}
 	}
 }
 
-// note logs the change that settle has just made.
-func (m *Machine[K]) note(e *entry, from State, was, priority int) {
-	m.changes = append(m.changes, Change[K]{})
-	c := &m.changes[len(m.changes)-1]
+func (s *stamps) set(slot int32, t Time) {
+	if s.on {
+		*s.Reserve(slot) = t - s.since
+	}
+}
+
+func (s *stamps) get(slot int32) Time { return s.since + s.Get(slot) }
+
+// Measure says whether Changes tell how long keys have waited and run, and whether
+// they also tell how late deadlines are. Each costs 8 bytes a key.
+func (m *Machine[K]) Measure(now Time, durations, lateness bool) {
+	if durations && !m.dueSince.on {
+		for i := range m.runs {
+			m.runs[i].start = now
+		}
+	}
+	m.logging = durations || m.cfg.Observed
+	m.dueSince.turn(durations, now)
+	m.deadlines.turn(lateness, now)
+}
+
+// Logging reports whether anyone hears of Changes.
+func (m *Machine[K]) Logging() bool { return m.logging }
+
+// logChange logs the change that settle has just made.
+func (m *Machine[K]) logChange(e *entry, from State, was, priority int) {
+	n := len(m.changes)
+	if n == cap(m.changes) {
+		m.changes = append(m.changes, Change[K]{})
+	}
+	m.changes = m.changes[:n+1]
+	c := &m.changes[n]
 	c.Key, c.From, c.To, c.At = m.keys.At(e.slot).Key, from, e.state, m.now
-	c.Was, c.Priority = was, priority
-	if m.measuring {
-		if e.state.due() && !from.due() {
-			m.stamps.Reserve(e.slot).due = m.now - m.measuredAt
-		}
-		if from >= Running && !e.running() {
-			c.Ran = m.now.Since(m.ended)
-		}
+	if c.Was, c.Priority = was, priority; !e.state.Due() {
+		c.Priority = was
+	}
+	if c.EndsRun() {
+		c.Ending = m.ending
+	}
+	if e.state.Due() && !from.Due() {
+		m.dueSince.set(e.slot, m.now)
 	}
 }
 
 // Preview describes in the zero Change c what Take would do.
-func (m *Machine[K]) Preview(slot int32, c *Change[K]) {
-	m.describe(m.keys.At(slot), &c.Work)
+func (m *Machine[K]) Preview(t Turn, c *Change[K]) {
+	cell := m.keys.At(t.slot)
+	m.describe(t.slot, cell, &c.Work)
 	c.From, c.To, c.Was, c.At = Ready, Running, c.Priority, m.now
-	if m.measuring {
-		s := m.stamps.Reserve(slot)
-		c.Waited = m.now.Since(m.measuredAt + s.due)
-		if c.Fired = m.keys.At(slot).Val.fired != 0; c.Fired {
-			c.Late = m.now.Since(m.measuredAt + s.deadline)
-		}
+	c.Waited = m.now.Since(m.dueSince.get(t.slot))
+	if c.Fired = cell.Val.fired != 0; c.Fired {
+		c.Late = m.now.Since(m.deadlines.get(t.slot))
 	}
 }
 
-// Untold reports whether NextChange has any to return.
-func (m *Machine[K]) Untold() bool { return len(m.changes) > 0 }
+// SincePause returns how long ago a pause of the queue, or of the chosen key's group, last ended.
+func (m *Machine[K]) SincePause(t Turn) time.Duration {
+	resumed := m.resumed
+	if l := m.limitsOf(t.group); l != nil {
+		resumed = max(resumed, l.resumed)
+	}
+	return m.now.Since(resumed)
+}
 
-// NextChange takes the oldest Change from the log, which must have one. It is
-// valid until the machine next changes.
+// Unreported reports whether NextChange has any to return.
+func (m *Machine[K]) Unreported() bool { return len(m.changes) > 0 }
+
+// NextChange takes the oldest Change from the log, which must have one. It is valid until
+// the machine next changes. The caller clears its Key and Err, or the log would keep them alive.
 func (m *Machine[K]) NextChange() *Change[K] {
-	c := &m.changes[m.told]
-	if m.told++; m.told == len(m.changes) {
-		m.changes, m.told = m.changes[:0], 0
+	c := &m.changes[m.reported]
+	if m.reported++; m.reported == len(m.changes) {
+		m.changes, m.reported = m.changes[:0], 0
 	}
 	return c
 }

@@ -10,33 +10,44 @@ import (
 
 // A Machine is the state of one queue.
 //
-// Its methods are told the time, which must be below Never. They depend on it
-// only if they say so or Timed is true.
+// Its methods are told the time, which is below Never. It may be Unread if the
+// method is given no duration, and Timed is false.
 type Machine[K comparable] struct {
-	cfg Config[K]
-	now Time // of the call in progress
+	cfg    Config[K]
+	now    Time // of the call in progress
+	latest Time // the latest that any call has had, or 0
+	timed  bool // the Config makes every call depend on the time
 
-	keys     table.Table[K, record]
-	sides    paged.Array[side]
-	numSides int32
-	runs     []run
-	counts   [numStates]int // keys in each state; that of Idle means nothing
-	pins     int            // iterations in progress; records stay in their slots while there are any
+	keys           table.Table[K, record]
+	times          paged.Array[Time] // by slot: of the inline timer
+	sides          paged.Slab[side]
+	extras         paged.Slab[extra]
+	widePriorities table.Table[wideKey[K], int]
+	runs           []run
+	awaited        table.Table[K, *Progress]
+	pins           int // iterations in progress; keys and groups stay in their slots while there are any
 
-	alarms heap.Slots // by slot: when something next happens to the key
-	seq    uint64     // of the alarm set last
+	counts [numStates]int // keys in each state; that of Idle means nothing
+	gated  [numGates]int  // keys that wait for each gate; that of NoGate means nothing
+	hot    int            // keys that are hot
 
-	ready links // the Ready keys, first due first
-	order *order
-	gated [numGates]int // keys whose events wait for each gate
-	hot   int           // keys that are hot
+	alarms heap.Slots // by slot
+	seq    uint32     // of the alarm set last
+	credit int        // how many keys a mass expiry may make Ready: see keepUp
+	ranked bool       // there are groups, or some call has had a priority
 
-	takes  uint64 // hand-outs so far
-	resume uint64 // the number of them at which a mass expiry goes on
-	warmed int64  // keeps the compiler from dropping the loads in warm.go
+	ready links // Ready keys that are in no lane, first due first
+	order
+	groups
+	limiters
+	paused  bool
+	resumed Time // when a pause of every key last ended, or Unread
 
 	closed   bool
 	closedAt Time
+
+	handOuts uint32 // so far
+	warmed   int64  // keeps the compiler from dropping the loads in warm.go
 
 	log[K]
 }
@@ -48,16 +59,27 @@ var _ *Machine[int]
 
 // New returns a Machine with no keys.
 func New[K comparable](cfg Config[K]) Machine[K] {
-	m := Machine[K]{cfg: cfg, keys: table.New[K, record](), ready: links{mainList, mainList}}
-	m.logging = cfg.Observed
-	if cfg.Group != nil {
-		m.order = newOrder()
+	return Machine[K]{
+		cfg:            cfg,
+		timed:          cfg.Quiet > 0 || cfg.Refill > 0 || cfg.Pace != nil || cfg.GroupLimits != nil,
+		keys:           table.New[K, record](),
+		widePriorities: table.New[wideKey[K], int](),
+		awaited:        table.New[K, *Progress](),
+		resumed:        Unread,
+		ranked:         cfg.Group != nil,
+		ready:          links{mainList, mainList},
+		order:          newOrder(),
+		groups:         newGroups(),
+		limiters:       newLimiters(cfg.Pace, cfg.Epoch),
+		log:            log[K]{logging: cfg.Observed},
 	}
-	return m
 }
 
-// Timed reports whether the outcome of any call may depend on the time.
-func (m *Machine[K]) Timed() bool { return m.alarms.Len() > 0 || m.logging }
+// Timed reports whether a call that is given no duration needs the time. Reading
+// the clock costs as much as an Add.
+func (m *Machine[K]) Timed() bool {
+	return m.logging || m.alarms.Len() > 0 || m.timed || m.limitAlarms.next != Never
+}
 
 // Closed reports whether Close has been called.
 func (m *Machine[K]) Closed() bool { return m.closed }
@@ -65,20 +87,13 @@ func (m *Machine[K]) Closed() bool { return m.closed }
 // Count returns the number of keys in a state other than Idle.
 func (m *Machine[K]) Count(s State) int { return m.counts[s] }
 
-// Runs returns the number of running keys.
-func (m *Machine[K]) Runs() int { return len(m.runs) }
-
 // find brings the machine up to the time now, as far as one batch goes, and key
 // all the way. It returns the key's entry, whose record is nil if there is none.
 //
 // With create it makes the record, except for a key that is not equal to itself
 // or once the machine is closed. The caller must then settle it.
 func (m *Machine[K]) find(now Time, key K, create bool) entry {
-	m.now = now
-	behind := m.Behind(now)
-	if behind {
-		m.keepUp()
-	}
+	behind := m.begin(now)
 	if create && m.closed {
 		return entry{}
 	}
@@ -97,12 +112,12 @@ func (m *Machine[K]) find(now Time, key K, create bool) entry {
 					return entry{}
 				}
 				slot, c = m.keys.Insert(key, hash)
+				m.earnCredit()
 			}
 		}
-		if !behind || !m.overdue(slot) {
-			return entry{&c.Val, slot, math.MinInt}
+		if !behind || !m.ringOverdue(slot) {
+			return entry{record: &c.Val, slot: slot, raise: math.MinInt}
 		}
-		m.ring(slot)
 	}
 }
 
@@ -110,78 +125,98 @@ func (m *Machine[K]) find(now Time, key K, create bool) entry {
 // belongs. It may free the record and move others, so e is void afterwards.
 func (m *Machine[K]) settle(e *entry) {
 	r := e.record
-	armed, open := r.timer != noTimer, r.events != 0
-	if armed {
-		open = m.admit(e)
+	events, firings, armed := r.events != 0, false, r.inline.mode() != 0
+	if r.inline&hasSide != 0 || r.fired&m.cfg.Gated != 0 || m.cfg.Backoff {
+		events, firings = m.admit(e)
 		if s := m.side(r); s != nil {
-			armed = len(s.timers) > 0
+			armed = armed || s.timers > 0
+			if firings {
+				e.raise = max(e.raise, m.priority(e.slot, ofGated, s.gatedPriority))
+			}
+		} else if firings {
+			e.raise = max(e.raise, 0)
 		}
 	}
-	from, to := r.state, derive(r.running(), open || r.fired != 0, r.events != 0, armed)
+	if events {
+		e.raise = max(e.raise, m.priority(e.slot, ofEvents, r.eventPriority))
+	} else if r.events == 0 {
+		m.setPriority(e.slot, ofEvents, &r.eventPriority, 0)
+	}
+	due := events || firings || r.fired&^m.cfg.Gated != 0
+	from, to := r.state, derive(r.running(), due, r.events|r.fired != 0, armed)
 
-	was, priority := 0, 0
-	if from.due() {
-		was = m.priority(r, ofKey)
-		priority = was
-	}
-	if to.due() {
-		if open {
-			e.raise = max(e.raise, m.priority(r, ofEvents))
-		}
-		if !from.due() || e.raise > was {
-			priority = e.raise
-			m.setPriority(e, ofKey, priority)
+	was, priority := m.priority(e.slot, ofKey, r.keyPriority), 0
+	if due {
+		if priority = e.raise; from.Due() {
+			priority = max(priority, was)
 		}
 	}
-
 	if to != from || priority != was {
+		m.setPriority(e.slot, ofKey, &r.keyPriority, priority)
 		if from == Ready {
-			m.unlink(r)
+			m.dequeue(e)
 		}
 		if to == Ready {
-			if priority != 0 && m.order == nil {
-				m.startOrder()
-			}
-			m.link(e, mainList, &m.ready)
+			m.enqueue(e, priority)
 		}
 		m.counts[from]--
 		m.counts[to]++
 		r.state = to
 		if m.logging {
-			m.note(e, from, was, priority)
+			m.logChange(e, from, was, priority)
 		}
 	}
 
-	if s := m.side(r); s != nil {
-		if to == Idle {
+	if m.awaited.Len() > 0 && !m.owed(r) {
+		m.releaseWaiters(e.slot)
+	}
+	if r.inline&hasSide != 0 || e.refile || to == Idle {
+		m.tidy(e)
+	}
+}
+
+// tidy frees what a key that has been settled no longer needs.
+func (m *Machine[K]) tidy(e *entry) {
+	if s := m.side(e.record); s != nil {
+		if e.state == Idle {
 			s.carried = 0
 		}
-		m.schedule(e.slot, s)
-		m.unspill(e, s)
+		m.tidySide(e, s)
 	}
-	if to == Idle && r.timer == noTimer {
+	if s := m.side(e.record); e.refile && e.inline.mode() == 0 && (s == nil || s.extras == noExtra) {
+		m.alarms.Remove(e.slot)
+	}
+	if e.state == Idle && e.inline == 0 {
 		m.keys.Delete(e.slot)
 		if m.keys.Sparse() || m.keys.Top()%paged.PageSize == paged.PageSize-1 {
-			m.Compact()
+			m.compactKeys()
 		}
 	}
 }
 
-// Compact takes one step in giving back the memory of keys that have left, and
-// reports whether it had any to take. Only Unpin leaves more than settle keeps
-// up with.
+// Compact takes one step in giving back the memory of keys and groups that have left,
+// and reports whether it had any to take. Only Unpin leaves more than other calls keep up with.
 func (m *Machine[K]) Compact() bool {
+	keys, groups := m.compactKeys(), m.compactGroups()
+	return keys || groups
+}
+
+func (m *Machine[K]) compactKeys() bool {
 	sparse := m.keys.Sparse() && m.pins == 0
 	if sparse {
-		m.keys.Compact(m.moved)
+		m.keys.Compact(m.keyMoved)
 	}
-	m.alarms.Trim(int(m.keys.Top()))
-	m.stamps.Trim(m.keys.Top())
+	top := m.keys.Top()
+	m.alarms.Trim(int(top))
+	m.times.Trim(top)
+	m.groupOf.Trim(top)
+	m.dueSince.Trim(top)
+	m.deadlines.Trim(top)
 	return sparse
 }
 
-// moved points everything that knew a record's old slot at its new one.
-func (m *Machine[K]) moved(from, to int32) {
+// keyMoved points everything that knew a record's old slot at its new one.
+func (m *Machine[K]) keyMoved(from, to int32) {
 	e := m.entry(to)
 	switch {
 	case e.running():
@@ -191,31 +226,49 @@ func (m *Machine[K]) moved(from, to int32) {
 	}
 	if s := m.side(e.record); s != nil {
 		s.owner = to
+		for i := s.extras; i != noExtra; i = m.extras.At(i).next {
+			m.extras.At(i).owner = to
+		}
 	}
-	if when, seq, ok := m.alarms.Get(from); ok {
+	if a := m.filed(from); a.set() {
 		m.alarms.Remove(from)
-		m.alarms.Set(to, when, seq)
+		m.fileExactly(to, a)
 	}
-	if m.measuring {
-		*m.stamps.Reserve(to) = *m.stamps.Reserve(from)
+	if e.inline.mode() != 0 {
+		*m.times.Reserve(to) = m.times.Get(from)
+	}
+	move(&m.groupOf, from, to)
+	move(&m.dueSince.Array, from, to)
+	move(&m.deadlines.Array, from, to)
+}
+
+// move moves an element and leaves the zero value. It reserves nothing for a zero that is not there.
+func move[T comparable](a *paged.Array[T], from, to int32) {
+	var zero T
+	if v := a.Get(from); v != zero {
+		*a.At(from) = zero
+		*a.Reserve(to) = v
+	} else if a.Get(to) != zero {
+		*a.At(to) = zero
 	}
 }
 
 // Add records an event.
-//
-// With a debounce it depends on the time.
 func (m *Machine[K]) Add(now Time, key K, c Cause) {
 	e := m.find(now, key, true)
 	if e.record == nil {
 		return
 	}
-	if m.cfg.Quiet > 0 || e.timer == inSide {
-		m.arrive(&e)
+	if m.timed {
+		m.gateEvent(&e)
 	}
-	if e.events == 0 || c.Priority > m.priority(e.record, ofEvents) {
-		m.setPriority(&e, ofEvents, c.Priority)
+	if e.events == 0 || c.Priority > m.priority(e.slot, ofEvents, e.eventPriority) {
+		m.setPriority(e.slot, ofEvents, &e.eventPriority, c.Priority)
 	}
 	e.events |= c.Trigger.bit()
+	if m.cfg.Interrupts.has(c.Trigger) {
+		m.interruptByEvent(&e)
+	}
 	m.settle(&e)
 }
 
@@ -232,9 +285,9 @@ func (m *Machine[K]) Remove(now Time, key K) {
 	} else if m.runs[e.next].retryAsked {
 		keep = OnRetry.bit()
 	}
-	m.disarm(&e, ^keep)
+	m.disarmAll(&e, keep)
 	if s := m.side(e.record); s != nil {
-		m.openGates(s)
+		m.openGates(&e, s)
 	}
 	m.settle(&e)
 }

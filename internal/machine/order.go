@@ -1,201 +1,161 @@
 package machine
 
 import (
-	"math"
-
 	"github.com/google/btree"
 
-	"github.com/wakeq/wakeq/internal/table"
+	"github.com/wakeq/wakeq/internal/paged"
 )
 
-// lowerShare is the share of hand-outs, one in this many, that goes to the lower
-// levels while they wait.
-const lowerShare = 8
-
-// An order sorts the Ready keys into lanes, one for each priority and group that
-// has any. A machine has none until it needs one, and serves its main list as it
-// is. From then on that list is an inbox, which Sort empties after each call.
+// An order sorts the Ready keys into lanes, one for each priority and group that has any.
+// The lanes of one priority form a ring, a level, and take turns. Those of a blocked
+// group are in no ring, so they cost a hand-out nothing.
 type order struct {
-	lanes table.Table[laneKey, lane]
+	lanes paged.Slab[lane]
 
-	// The highest level is kept out of the tree, so that one level never touches it.
-	top   level // if there are lanes
-	lower *btree.BTreeG[level]
+	// The ladder of levels.
+	top      int32
+	lower    *btree.BTreeG[rung]
+	rotation rotation
 
-	contested int // hand-outs made while lower levels waited, modulo lowerShare
-	rotation  int // the lower level served last
-}
-
-type laneKey struct {
-	priority int
-	group    string
+	groupRungs *btree.BTreeG[rung] // the tree of every group's ladder
 }
 
 type lane struct {
-	keys links // never empty
-	ring links // the lanes of its level, by the links to their lists
-}
-
-type level struct {
 	priority int
-	turn     int32 // the lane to serve next
+	keys     links // never empty
+	ring     links // the other lanes of its level; zero if it is in none
 }
 
-func newOrder() *order {
-	return &order{
-		lanes:    table.New[laneKey, lane](),
-		lower:    btree.NewG(16, func(a, b level) bool { return a.priority < b.priority }),
-		rotation: math.MinInt,
-	}
-}
+// noLane is no link to a lane, as those are below mainList.
+const noLane = 0
 
-// laneLink turns a lane's slot into the link to its list, and back.
+func newOrder() order { return order{lower: newRungs(), groupRungs: newRungs()} }
+
+// laneLink turns a lane's index into the link to its list, and back.
 func laneLink(n int32) int32 { return mainList - 1 - n }
 
-func (o *order) lane(link int32) *lane { return &o.lanes.At(laneLink(link)).Val }
+func (o *order) lane(link int32) *lane { return o.lanes.At(laneLink(link)) }
 
-// startOrder makes the main list, which is all of priority 0, the first lane.
-func (m *Machine[K]) startOrder() {
-	m.order = newOrder()
-	if m.ready.next != mainList {
-		link, l := m.order.laneFor(laneKey{})
-		l.keys, m.ready = m.ready, links{mainList, mainList}
-		m.adopt(link, l)
+func (o *order) levels() ladder { return ladder{o, &o.top, o.lower, noGroup} }
+
+// lanesOf returns the group's ladder. Without groups, each level is one lane.
+func (m *Machine[K]) lanesOf(g groupID) ladder {
+	if g == noGroup {
+		return m.levels()
+	}
+	return ladder{&m.order, &m.group(g).top, m.groupRungs, g}
+}
+
+// laneFor returns the link to a lane, which it makes if there is none.
+func (m *Machine[K]) laneFor(g groupID, priority int) int32 {
+	own := m.lanesOf(g)
+	link := own.find(priority)
+	if link != noLane {
+		return link
+	}
+	link = laneLink(m.lanes.Len())
+	m.lanes.Append(lane{priority: priority, keys: links{link, link}})
+	if g != noGroup {
+		own.put(link)
+	}
+	if m.blocker(g) == NotBlocked {
+		m.joinLevel(link)
+	}
+	return link
+}
+
+// dropLane frees a lane that has no keys left.
+func (m *Machine[K]) dropLane(g groupID, link int32) {
+	if m.lane(link).ring.next != noLane {
+		m.leaveLevel(link)
+	}
+	if g != noGroup {
+		m.lanesOf(g).remove(link)
+	}
+	if m.lanes.Delete(laneLink(link)) {
+		m.laneMoved(laneLink(m.lanes.Len()), link)
 	}
 }
 
-// adopt points the ends of a lane's list at its head.
-func (m *Machine[K]) adopt(link int32, l *lane) {
-	m.links(l.keys.next).prev, m.links(l.keys.prev).next = link, link
-}
-
-// Unsorted reports whether Sort has work to do.
-func (m *Machine[K]) Unsorted() bool { return m.order != nil && m.ready.next != mainList }
-
-// Sort moves the keys that have become Ready to their lanes. It is a step of its
-// own so that Config.Group runs only when the machine is whole.
-func (m *Machine[K]) Sort() {
-	for m.Unsorted() {
-		if m.cfg.Group == nil {
-			m.file("")
-		} else {
-			m.fileInGroup()
-		}
-	}
-}
-
-func (m *Machine[K]) fileInGroup() {
-	var group string
-	defer func() { m.file(group) }() // also if Group panics, or this key would stop all others
-	group = m.cfg.Group(m.keys.At(m.ready.next).Key)
-}
-
-// file moves the first key of the inbox to its lane.
-func (m *Machine[K]) file(group string) {
-	e := m.entry(m.ready.next)
-	m.unlink(e.record)
-	link, l := m.order.laneFor(laneKey{m.priority(e.record, ofKey), group})
-	m.link(&e, link, &l.keys)
-}
-
-// laneFor returns a lane. One that is new has the last turn in its level.
-func (o *order) laneFor(key laneKey) (int32, *lane) {
-	hash := o.lanes.Hash(key)
-	slot, c := o.lanes.Find(key, hash)
-	if c != nil {
-		return laneLink(slot), &c.Val
-	}
-	lv, found := o.level(key.priority)
-	slot, c = o.lanes.Insert(key, hash)
-	link, l := laneLink(slot), &c.Val
-	l.keys, l.ring = links{link, link}, links{link, link}
-	switch {
-	case found:
-		l.ring = links{prev: o.lane(lv.turn).ring.prev, next: lv.turn}
-		o.lane(l.ring.prev).ring.next, o.lane(l.ring.next).ring.prev = link, link
-	case o.lanes.Len() == 1:
-		o.top = level{key.priority, link}
-	case key.priority > o.top.priority:
-		o.lower.ReplaceOrInsert(o.top)
-		o.top = level{key.priority, link}
-	default:
-		o.lower.ReplaceOrInsert(level{key.priority, link})
-	}
-	return link, l
-}
-
-// dropLane frees a lane that has no keys left, and its level if it was the last.
-func (m *Machine[K]) dropLane(link int32) {
-	o := m.order
-	c := o.lanes.At(laneLink(link))
-	switch ring := c.Val.ring; {
-	case ring.next != link:
-		o.lane(ring.prev).ring.next, o.lane(ring.next).ring.prev = ring.next, ring.prev
-		o.passTurn(c.Key.priority, link, ring.next)
-	case c.Key.priority == o.top.priority:
-		o.top, _ = o.lower.DeleteMax()
-	default:
-		o.lower.Delete(level{priority: c.Key.priority})
-	}
-	o.lanes.Delete(laneLink(link))
-	o.lanes.Compact(m.laneMoved)
-}
-
+// laneMoved points everything that knew a lane's old link at its new one. The old
+// still leads to a copy.
 func (m *Machine[K]) laneMoved(from, to int32) {
-	o, c := m.order, m.order.lanes.At(to)
-	old, link, l := laneLink(from), laneLink(to), &c.Val
-	m.adopt(link, l)
-	if l.ring.next == old {
+	m.adopt(to)
+	l := m.lane(to)
+	if g := m.groupOf.Get(l.keys.next); g != noGroup {
+		m.lanesOf(g).put(to)
+	}
+	if l.ring.next == noLane {
+		return
+	}
+	if l.ring.next == from {
+		l.ring = links{to, to}
+	}
+	m.lane(l.ring.prev).ring.next, m.lane(l.ring.next).ring.prev = to, to
+	if m.levels().find(l.priority) == from {
+		m.levels().put(to)
+	}
+}
+
+// joinLevel gives a lane the last turn in its level.
+func (o *order) joinLevel(link int32) {
+	l := o.lane(link)
+	turn := o.levels().find(l.priority)
+	if turn == noLane {
 		l.ring = links{link, link}
+		o.levels().put(link)
+		return
 	}
-	o.lane(l.ring.prev).ring.next, o.lane(l.ring.next).ring.prev = link, link
-	o.passTurn(c.Key.priority, old, link)
+	l.ring = links{prev: o.lane(turn).ring.prev, next: turn}
+	o.lane(l.ring.prev).ring.next, o.lane(turn).ring.prev = link, link
 }
 
-func (o *order) level(priority int) (level, bool) {
-	if o.lanes.Len() > 0 && priority == o.top.priority {
-		return o.top, true
-	}
-	return o.lower.Get(level{priority: priority})
-}
-
-// passTurn gives a level's turn to the lane to, if the lane from has it.
-func (o *order) passTurn(priority int, from, to int32) {
-	switch lv, _ := o.level(priority); {
-	case lv.turn != from || from == to:
-	case priority == o.top.priority:
-		o.top.turn = to
-	default:
-		o.lower.ReplaceOrInsert(level{priority, to})
-	}
-}
-
-// next returns the level to serve.
-func (o *order) next() level {
-	if o.contested < lowerShare-1 || o.lower.Len() == 0 {
-		return o.top
-	}
-	lv, _ := o.lower.Max()
-	o.lower.DescendLessOrEqual(level{priority: o.rotation}, func(below level) bool {
-		if below.priority == o.rotation {
-			return true
-		}
-		lv = below
-		return false
-	})
-	return lv
-}
-
-// first returns the slot of the key to serve.
-func (o *order) first() int32 { return o.lane(o.next().turn).keys.next }
-
-// served moves the turns on, as the key that first returns is handed out.
-func (o *order) served() {
-	lv := o.next()
-	if o.lower.Len() > 0 {
-		if o.contested = (o.contested + 1) % lowerShare; o.contested == 0 {
-			o.rotation = lv.priority
+func (o *order) leaveLevel(link int32) {
+	l := o.lane(link)
+	if l.ring.next == link {
+		o.levels().remove(link)
+	} else {
+		o.lane(l.ring.prev).ring.next, o.lane(l.ring.next).ring.prev = l.ring.next, l.ring.prev
+		if o.levels().find(l.priority) == link {
+			o.levels().put(l.ring.next)
 		}
 	}
-	o.passTurn(lv.priority, lv.turn, o.lane(lv.turn).ring.next)
+	l.ring = links{}
+}
+
+// A Turn is the choice of a key to hand out.
+type Turn struct {
+	slot  int32
+	level int32 // the lane whose turn it is, or noLane for the main list
+	lane  int32 // the one to serve: that, or a lower one of its limited group
+	group groupID
+}
+
+// nextTurn chooses among the Ready keys that are not blocked, of which there is one.
+func (m *Machine[K]) nextTurn() Turn {
+	if m.top == noLane {
+		return Turn{slot: m.ready.next}
+	}
+	link := m.rotation.next(m.levels())
+	t := Turn{slot: m.lane(link).keys.next, level: link, lane: link}
+	t.group = m.groupOf.Get(t.slot)
+	if l := m.limitsOf(t.group); l.limited() && link == m.group(t.group).top {
+		t.lane = l.rotation.next(m.lanesOf(t.group))
+		t.slot = m.lane(t.lane).keys.next
+	}
+	return t
+}
+
+// passTurn moves the rotations and the level's ring on, past t.
+func (m *Machine[K]) passTurn(t Turn) {
+	if t.level == noLane {
+		return
+	}
+	m.rotation.served(m.levels(), t.level)
+	if l := m.limitsOf(t.group); l.limited() {
+		l.rotation.served(m.lanesOf(t.group), t.lane)
+	}
+	if next := m.lane(t.level).ring.next; next != t.level {
+		m.levels().put(next)
+	}
 }

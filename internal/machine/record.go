@@ -1,12 +1,15 @@
 package machine
 
-import (
-	"math"
-	"time"
-)
+import "math"
 
-// A record holds the facts of a key in 28 bytes, which with a string key and
-// its hash make a cell of 48. What does not fit goes in a side record.
+// A key's facts are stored by how common they are:
+//
+//	record  every key: its state, events, firings, and one timer, the inline one
+//	side    while there is more: a carried Reason, and what the gates need
+//	extra   each further timer, and each gate that has an alarm
+//
+// The record is 28 bytes, which with a string key and its hash make a cell of 48. The
+// inline timer's time is in Machine.times, so that a queue without timers has none.
 type record struct {
 	// A Ready key is linked into a list. A running key has prev == isRunning, and
 	// next is its index in Machine.runs.
@@ -14,134 +17,104 @@ type record struct {
 
 	events, fired Set
 
-	// With timer == inSide, the index of the side record. Otherwise the period
-	// of the inline timer, in milliseconds.
+	// With a side record, its index. Otherwise the inline timer's sequence number or,
+	// if that is periodic, its period in milliseconds.
 	aux uint32
 
-	priority [3]int16 // by ofKey, ofEvents and ofTimer; unused with a side record
-	state    State    // as of the last settle
+	keyPriority   priority // while the key is due
+	eventPriority priority // while it has events
+	timerPriority priority // while it has an inline timer
 
-	// noTimer, inSide, or 1 + the trigger of the one inline timer, whose time and
-	// sequence number are those of the key's entry in Machine.alarms.
-	timer uint8
+	state  State // as of the last settle
+	inline inline
 }
 
-const (
-	isRunning = math.MinInt32
-
-	noTimer = 0
-	inSide  = math.MaxUint8
-)
-
-// The priorities that a key has.
-const (
-	ofKey    = iota // while it is due
-	ofEvents        // while it has events
-	ofTimer         // while it has an inline timer
-)
+const isRunning = math.MinInt32
 
 func (r *record) running() bool { return r.prev == isRunning }
 
-// A side record holds the facts that most keys never have. It exists only while
-// there are any, and then it holds all of the key's timers and priorities. The
-// key's entry in Machine.alarms is the first of its timers and gates.
+// inline holds the inline timer's trigger and mode, and the flag hasSide.
+type inline uint8
+
+const (
+	triggerBits inline = MaxTriggers - 1
+
+	// The modes. None of them means that there is no inline timer.
+	once     inline = 1 << 5
+	periodic inline = 2 << 5
+	parked   inline = 3 << 5 // and periodic
+	modeBits inline = 3 << 5
+
+	hasSide inline = 1 << 7
+)
+
+func (i inline) mode() inline       { return i & modeBits }
+func (i inline) trigger() TriggerID { return TriggerID(i & triggerBits) }
+
+func (i inline) is(t TriggerID) bool { return i.mode() != 0 && i.trigger() == t }
+
+// A side record exists only while it says something.
 type side struct {
-	timers   []timer
-	priority [2]int
-	owner    int32 // the record's slot
-	carried  Set   // the Reason of a failed run
-	alarm    alarm // the key's entry in Machine.alarms
-	gates
+	owner  int32 // the record's slot
+	extras int32 // the first of a chain, or noExtra
+
+	seq, period uint32 // of the inline timer, since aux is taken
+
+	carried       Set      // the Reason of a failed run
+	gatedPriority priority // shared by the firings of gated timers, while there are any
+
+	timers   uint8 // how many of the extras are timers
+	gates    gates // which of them are gates
+	waitsFor Gate  // where Machine.gated counts the key
+	hotEvent bool  // something pending found the throttle's bucket empty
+	hot      bool  // something has, since the bucket was last full
 }
 
 // An entry is a key while a call works on it.
 type entry struct {
 	*record
-	slot  int32
-	raise int // the highest priority that has fired since the last settle
+	slot   int32
+	refile bool // an alarm has rung or gone, and it may have been the last
+	raise  int  // the highest priority that has fired since the last settle
 }
 
 func (m *Machine[K]) entry(slot int32) entry {
-	return entry{&m.keys.At(slot).Val, slot, math.MinInt}
+	return entry{record: &m.keys.At(slot).Val, slot: slot, raise: math.MinInt}
 }
 
 // side returns the key's side record, or nil.
 func (m *Machine[K]) side(r *record) *side {
-	if r.timer != inSide {
+	if r.inline&hasSide == 0 {
 		return nil
 	}
 	return m.sides.At(int32(r.aux))
 }
 
-// spill returns the key's side record, which it makes if there is none.
-func (m *Machine[K]) spill(e *entry) *side {
-	if s := m.side(e.record); s != nil {
-		return s
+// needSide returns the key's side record, which it makes if there is none.
+func (m *Machine[K]) needSide(e *entry) *side {
+	if e.inline&hasSide == 0 {
+		s := side{owner: e.slot, extras: noExtra}
+		s.seq, s.period = m.inlineDetails(e)
+		e.inline, e.aux = e.inline|hasSide, uint32(m.sides.Append(s))
 	}
-	s := m.sides.Reserve(m.numSides)
-	*s = side{timers: s.timers[:0], owner: e.slot}
-	s.priority = [2]int{int(e.priority[ofKey]), int(e.priority[ofEvents])}
-	if e.timer != noTimer {
-		t := m.inlineTimer(e)
-		s.timers, s.alarm = append(s.timers, t), t.alarm
-	}
-	e.timer, e.aux = inSide, uint32(m.numSides)
-	m.numSides++
-	return s
+	return m.sides.At(int32(e.aux))
 }
 
-// unspill frees the side record s if the record can hold all that it says.
-func (m *Machine[K]) unspill(e *entry, s *side) {
-	if s.carried != 0 || len(s.timers) > 1 || len(s.timers) == 1 && !s.timers[0].fitsInline() ||
-		s.gated() ||
-		e.state.due() && !narrow(s.priority[ofKey]) || e.events != 0 && !narrow(s.priority[ofEvents]) {
+// tidySide frees the side record s if the record can hold all that it says.
+func (m *Machine[K]) tidySide(e *entry, s *side) {
+	if s.timers > 0 && e.inline.mode() == 0 {
+		m.promote(e, s)
+	}
+	if s.extras != noExtra || s.carried != 0 || s.gatedPriority != 0 || s.waitsFor != NoGate || s.hotEvent {
 		return
 	}
-	index := e.aux
-	e.timer, e.priority = noTimer, [3]int16{int16(s.priority[ofKey]), int16(s.priority[ofEvents])}
-	if len(s.timers) == 1 {
-		e.setInline(s.timers[0])
+	index := int32(e.aux)
+	e.inline &^= hasSide
+	if e.aux = s.seq; e.inline.mode() >= periodic {
+		e.aux = s.period
+		m.fileExactly(e.slot, m.inlineAlarm(e, s.seq))
 	}
-
-	// The last side record fills the gap, and leaves this one's slice for reuse.
-	m.numSides--
-	if last := m.sides.At(m.numSides); last != s {
-		*s, last.timers = *last, s.timers
-		m.keys.At(s.owner).Val.aux = index
-	}
-	m.sides.Trim(m.numSides)
-}
-
-func narrow(priority int) bool { return priority == int(int16(priority)) }
-
-func (m *Machine[K]) priority(r *record, of int) int {
-	if s := m.side(r); s != nil {
-		return s.priority[of]
-	}
-	return int(r.priority[of])
-}
-
-func (m *Machine[K]) setPriority(e *entry, of, p int) {
-	if e.timer == inSide || p != int(int16(p)) {
-		m.spill(e).priority[of] = p
-		return
-	}
-	e.priority[of] = int16(p)
-}
-
-func (t timer) fitsInline() bool {
-	return narrow(t.Priority) && t.period%time.Millisecond == 0 && t.period/time.Millisecond <= math.MaxUint32
-}
-
-func (r *record) setInline(t timer) {
-	r.timer, r.priority[ofTimer], r.aux = uint8(t.Trigger)+1, int16(t.Priority), uint32(t.period/time.Millisecond)
-}
-
-func (m *Machine[K]) inlineTimer(e *entry) timer {
-	when, seq, _ := m.alarms.Get(e.slot)
-	return timer{
-		alarm:  alarm{Time(when), seq},
-		Cause:  Cause{TriggerID(e.timer - 1), int(e.priority[ofTimer])},
-		period: time.Duration(e.aux) * time.Millisecond,
+	if m.sides.Delete(index) {
+		m.keys.At(m.sides.At(index).owner).Val.aux = uint32(index)
 	}
 }

@@ -1,93 +1,32 @@
 package machine
 
 import (
-	"math"
 	"slices"
 	"time"
-
-	"github.com/wakeq/wakeq/internal/table"
 )
 
 // A run is the facts of a key that last from its hand-out to its Done.
 type run struct {
-	slot     int32
-	reason   Set
 	priority int
-	start    Time
+	start    Time        // known only while measuring
+	cancel   func(error) // ends its contexts; or nil
+	slot     int32
+	group    groupID // that it counts against
+	reason   Set
 
-	retryAsked bool // someone has asked for a retry during the run
-	retryArmed bool // and that set the timer's time
-	retryFired bool // and that has fired
+	retryAsked  bool // someone has asked for a retry during the run
+	retryArmed  bool // and that set the timer's time
+	retryFired  bool // and that has fired
+	interrupted bool
 }
 
-// Work is what a hand-out tells the worker.
-type Work[K comparable] struct {
-	Key      K
-	Reason   Set
-	Priority int
-	Hot      bool
-}
+// Runs returns the number of running keys.
+func (m *Machine[K]) Runs() int { return len(m.runs) }
 
-// Choose returns the slot of the key to hand out next, for Take and Preview,
-// which must follow with no other change between. It reports false if no key is
-// Ready after one batch of overdue alarms.
-func (m *Machine[K]) Choose(now Time) (slot int32, ok bool) {
-	m.now = now
-	behind := m.Behind(now)
-	if behind {
-		m.keepUp()
-	}
-	for m.counts[Ready] > 0 {
-		slot = m.ready.next
-		if m.order != nil {
-			m.Sort()
-			slot = m.order.first()
-		}
-		if !behind || !m.overdue(slot) {
-			return slot, true
-		}
-		m.ring(slot)
-	}
-	return 0, false
-}
-
-// describe fills in the Work of a Ready key.
-func (m *Machine[K]) describe(c *table.Cell[K, record], w *Work[K]) {
-	r := &c.Val
-	w.Key, w.Reason, w.Priority = c.Key, r.events|r.fired, int(r.priority[ofKey])
-	if s := m.side(r); s != nil {
-		w.Reason, w.Priority, w.Hot = w.Reason|s.carried, s.priority[ofKey], s.hotEvent
-	}
-}
-
-// Take hands out the chosen key, and describes it in the zero Work w. It logs no Change: Preview has told of it.
-//
-// With a throttle it depends on the time that Choose was given.
-func (m *Machine[K]) Take(slot int32, w *Work[K]) {
-	c := m.keys.At(slot)
-	e := entry{&c.Val, slot, math.MinInt}
-	m.describe(c, w)
-	if m.takes++; m.takes%WarmBatch == 0 && m.large() {
-		m.warmNext()
-	}
-	if m.order != nil {
-		m.order.served()
-	}
-	if m.cfg.Refill > 0 && e.fired == 0 && !m.closed {
-		m.takeToken(m.spill(&e))
-	}
-	m.unlink(e.record)
-	m.counts[Ready]--
-	m.counts[Running]++
-	e.state, e.events, e.fired = Running, 0, 0
-	e.links = links{prev: isRunning, next: int32(len(m.runs))}
-	m.runs = append(m.runs, run{})
-	r := &m.runs[e.next]
-	r.slot, r.reason, r.priority, r.start = slot, w.Reason, w.Priority, m.now
-	if s := m.side(e.record); s != nil {
-		s.carried = 0
-		m.settle(&e)
-	}
+// RunAt describes one of the runs, which are numbered from 0 in no order.
+func (m *Machine[K]) RunAt(i int) (key K, reason Set, start Time) {
+	r := &m.runs[i]
+	return m.keys.At(r.slot).Key, r.reason, r.start
 }
 
 // Retry asks for a run after d, on the retry timer, with the priority of the
@@ -101,25 +40,34 @@ func (m *Machine[K]) Retry(now Time, key K, d time.Duration) {
 	if e.running() {
 		priority = m.runs[e.next].priority
 	}
-	m.retry(&e, priority, d)
+	if m.retry(&e, priority, d); d <= 0 {
+		m.interruptByFiring(&e, OnRetry)
+	}
 	m.settle(&e)
 }
 
 func (m *Machine[K]) retry(e *entry, priority int, d time.Duration) {
-	c := Cause{OnRetry, priority}
+	c, policy := Cause{OnRetry, priority}, Earliest
+	if m.cfg.ReplaceRetry && e.running() {
+		policy = Replace
+	}
 	if d > 0 {
-		m.after(e, c, d, false)
+		m.after(e, c, d, policy)
 		return
 	}
-	m.firing(e, c, m.now)
+	if policy == Replace {
+		m.disarm(e, OnRetry)
+		m.retract(e, OnRetry)
+	}
+	m.recordFiring(e, c, m.now)
 	if e.running() {
 		r := &m.runs[e.next]
 		r.retryAsked, r.retryFired = true, true
 	}
 }
 
-// asked notes a request for the trigger's timer, and whether it set the time.
-func (m *Machine[K]) asked(e *entry, t TriggerID, moved bool) {
+// noteRetryAsked notes a request for the trigger's timer, and whether it set the time.
+func (m *Machine[K]) noteRetryAsked(e *entry, t TriggerID, moved bool) {
 	if t == OnRetry && e.running() {
 		r := &m.runs[e.next]
 		r.retryAsked, r.retryArmed = true, r.retryArmed || moved
@@ -141,48 +89,88 @@ func (m *Machine[K]) FindRun(now Time, key K) (Run, bool) {
 // RunPriority returns the priority that the run was handed out with.
 func (m *Machine[K]) RunPriority(r Run) int { return m.runs[r.e.next].priority }
 
-// RetryArmed reports whether the key's retry timer is armed.
-func (m *Machine[K]) RetryArmed(r Run) bool {
-	_, armed := m.timer(&r.e, OnRetry)
-	return armed
-}
-
-// Done ends the run.
-func (m *Machine[K]) Done(r Run) {
-	e := &r.e
-	m.ended = m.runs[e.next].start
-	n := len(m.runs) - 1
-	if int(e.next) != n {
-		m.runs[e.next] = m.runs[n]
-		m.keys.At(m.runs[n].slot).Val.next = e.next
+// Done ends the run, which has succeeded unless it has asked for a retry or was interrupted.
+// An error changes nothing but what observers are told.
+func (m *Machine[K]) Done(r Run, err error) {
+	outcome := Succeeded
+	switch run := &m.runs[r.e.next]; {
+	case run.interrupted:
+		outcome = Interrupted
+	case run.retryAsked || err != nil:
+		outcome = Failed
 	}
-	if m.runs = m.runs[:n]; cap(m.runs) > 8*n+4096 {
-		m.runs = slices.Clone(m.runs)
-	}
-	e.links = links{}
-	m.settle(e)
+	m.end(&r.e, outcome, err)
 }
 
 // Succeed ends the run, and drops any retry that was not asked for during it.
 func (m *Machine[K]) Succeed(r Run) {
-	if e := &r.e; !m.runs[e.next].retryAsked {
-		m.disarm(e, OnRetry.bit())
+	e := &r.e
+	if !m.runs[e.next].retryAsked {
+		m.disarm(e, OnRetry)
 		e.fired &^= OnRetry.bit()
 	}
-	m.Done(r)
+	m.end(e, Succeeded, nil)
 }
 
-// Fail ends the run and carries its Reason over to the next. Unless the retry
-// timer is armed, it asks for a retry after d.
-func (m *Machine[K]) Fail(r Run, priority int, d time.Duration) {
+// CountsAsFailure reports whether Fail would set a retry, and so needs a delay for it.
+func (m *Machine[K]) CountsAsFailure(r Run) bool {
+	run, armed := &m.runs[r.e.next], m.isArmed(r.e.record, OnRetry)
+	switch {
+	case run.interrupted && r.e.state == Dirty:
+		return false
+	case m.cfg.ReplaceRetry:
+		return !run.retryAsked || !armed && !r.e.fired.has(OnRetry)
+	}
+	return !armed
+}
+
+// Fail ends the run and carries its Reason over to the next. If that CountsAsFailure,
+// it asks for a retry after d.
+func (m *Machine[K]) Fail(r Run, err error, priority int, d time.Duration) {
 	e := &r.e
-	run := m.runs[e.next]
-	if !run.retryFired {
+	run, counts, outcome := m.runs[e.next], m.CountsAsFailure(r), Failed
+	switch {
+	case run.interrupted && e.state == Dirty:
+		m.resume(e, run.priority)
+		outcome = Interrupted
+	case !run.retryFired && (counts || !m.cfg.ReplaceRetry):
 		e.fired &^= OnRetry.bit() // an older retry: serving it would run slow failures back to back
 	}
-	if !m.closed && !m.RetryArmed(r) {
+	if counts && !m.closed {
 		m.retry(e, priority, d)
 	}
-	m.spill(e).carried = run.reason
-	m.Done(r)
+	m.needSide(e).carried = run.reason
+	m.end(e, outcome, err)
+}
+
+func (m *Machine[K]) end(e *entry, outcome Outcome, err error) {
+	r := &m.runs[e.next]
+	m.ending.Start, m.ending.Outcome = r.start, outcome
+	if r.cancel != nil {
+		r.cancel(nil)
+		r.cancel = nil
+	}
+	if r.group != noGroup {
+		m.group(r.group).running--
+		m.touch(r.group)
+	}
+	if m.awaited.Len() > 0 {
+		m.noteProgress(e.slot, outcome == Succeeded)
+	}
+
+	n := len(m.runs) - 1
+	if last := &m.runs[n]; r != last {
+		*r, last.cancel = *last, nil
+		m.keys.At(r.slot).Val.next = e.next
+	}
+	if m.runs = m.runs[:n]; cap(m.runs) > 8*n+4096 {
+		m.runs = slices.Clone(m.runs)
+	}
+	if e.links = (links{}); err == nil {
+		m.settle(e)
+		return
+	}
+	m.ending.Err = err
+	m.settle(e)
+	m.ending.Err = nil
 }

@@ -1,48 +1,70 @@
 package machine
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // A timer is one trigger's deadline for one key.
 type timer struct {
 	alarm
 	Cause
 	period time.Duration // 0 if it fires once
+
+	// A periodic timer is parked once a tick finds its last firing unserved. Further ticks
+	// could change nothing, so it has no alarm, and its time is worked out when asked for.
+	parked bool
 }
 
+// A Policy says how a new deadline meets the armed one.
+type Policy uint8
+
+// The policies. Package queue documents the first two.
+const (
+	Earliest Policy = iota
+	Replace
+	Reschedule // Replace, but with the higher of the two priorities
+)
+
 // After gives the trigger's timer the deadline now+d, or now if d is negative.
-// Unless replace is set, an armed time that is no later stays.
-func (m *Machine[K]) After(now Time, key K, c Cause, d time.Duration, replace bool) {
+func (m *Machine[K]) After(now Time, key K, c Cause, d time.Duration, p Policy) {
 	e := m.find(now, key, true)
 	if e.record == nil {
 		return
 	}
-	m.after(&e, c, d, replace)
+	if changed := m.after(&e, c, d, p); !changed {
+		return
+	}
+	if d <= 0 {
+		m.interruptByFiring(&e, c.Trigger)
+	}
 	m.settle(&e)
 }
 
 // after is the one place where a new deadline meets a pending one.
-func (m *Machine[K]) after(e *entry, c Cause, d time.Duration, replace bool) {
-	when := m.now.Add(max(d, 0))
-	t, armed := m.timer(e, c.Trigger)
-	if replace {
-		m.retract(e, c.Trigger)
-	} else if armed {
-		c.Priority = max(c.Priority, t.Priority)
+func (m *Machine[K]) after(e *entry, c Cause, d time.Duration, p Policy) (changed bool) {
+	when, old := m.now.Add(max(d, 0)), m.timer(e, c.Trigger)
+	if old.set() && p != Replace {
+		c.Priority = max(c.Priority, old.Priority)
 	}
-	t.Cause = c
-	moved := replace || !armed || when < t.when
+	if p == Reschedule && e.state.Due() && e.events == 0 && e.fired == c.Trigger.bit() {
+		c.Priority = max(c.Priority, m.priority(e.slot, ofKey, e.keyPriority)) // the firing's
+	}
+	moved := p != Earliest || !old.set() || when < old.when
+	m.noteRetryAsked(e, c.Trigger, moved)
+	if !moved && c.Priority == old.Priority {
+		return false
+	}
+	if p != Earliest {
+		m.retract(e, c.Trigger)
+	}
+	t := timer{alarm: old.alarm, Cause: c, period: old.period}
 	if moved {
 		t.alarm = m.newAlarm(when)
 	}
-	m.asked(e, c.Trigger, moved)
 	if t.when <= m.now {
-		m.fire(e, t, m.now)
+		m.fire(e, old, t, m.now)
 	} else {
-		m.arm(e, t)
+		m.arm(e, old, t)
 	}
+	return true
 }
 
 // Every makes the trigger's timer periodic, unless it has this period already.
@@ -53,16 +75,18 @@ func (m *Machine[K]) Every(now Time, key K, c Cause, period, first time.Duration
 	if e.record == nil {
 		return
 	}
-	t, armed := m.timer(&e, c.Trigger)
-	moved := t.period != period && (!armed || now.Add(first) < t.when)
+	if _, armed := m.schedule(&e, c.Trigger); armed == period {
+		m.noteRetryAsked(&e, c.Trigger, false)
+		return
+	}
+	old := m.timer(&e, c.Trigger)
+	moved := !old.set() || now.Add(first) < old.when
+	m.noteRetryAsked(&e, c.Trigger, moved)
+	t := timer{alarm: old.alarm, Cause: c, period: period}
 	if moved {
 		t.alarm = m.newAlarm(now.Add(first))
 	}
-	if t.period != period {
-		t.Cause, t.period = c, period
-		m.arm(&e, t)
-	}
-	m.asked(&e, c.Trigger, moved)
+	m.arm(&e, old, t)
 	m.settle(&e)
 }
 
@@ -73,7 +97,7 @@ func (m *Machine[K]) Cancel(now Time, key K, t TriggerID) bool {
 	if e.record == nil {
 		return false
 	}
-	armed, retracted := m.disarm(&e, t.bit()), m.retract(&e, t)
+	armed, retracted := m.disarm(&e, t), m.retract(&e, t)
 	m.settle(&e)
 	return armed || retracted
 }
@@ -87,79 +111,55 @@ func (m *Machine[K]) retract(e *entry, t TriggerID) bool {
 		had |= s.carried
 		s.carried &^= t.bit()
 	}
-	return had&t.bit() != 0
+	return had.has(t)
 }
 
-// fire records a firing of t, and arms its first tick after now if it has a period.
-func (m *Machine[K]) fire(e *entry, t timer, now Time) {
-	m.firing(e, t.Cause, t.when)
+// fire records a firing of t, which takes the place of old, and arms its first tick
+// after now if it has a period.
+func (m *Machine[K]) fire(e *entry, old, t timer, now Time) {
+	// The retry timer is a gate too, so its ticks always matter. And only while the clock
+	// has not gone back does Machine.latest tell how far a parked timer has ticked.
+	t.parked = e.fired.has(t.Trigger) && t.Trigger != OnRetry && now == m.latest
+
+	m.recordFiring(e, t.Cause, t.when)
 	if t.Trigger == OnRetry && e.running() {
 		r := &m.runs[e.next]
 		r.retryFired = r.retryFired || r.retryArmed
 	}
 	if t.period == 0 {
-		m.disarm(e, t.Trigger.bit())
+		m.disarm(e, t.Trigger)
 		return
 	}
 	t.when, _ = nextTick(t.when, now, t.period)
-	m.arm(e, t)
+	m.arm(e, old, t)
 }
 
-func (m *Machine[K]) firing(e *entry, c Cause, deadline Time) {
-	if m.measuring && e.fired == 0 {
-		m.stamps.Reserve(e.slot).deadline = deadline - m.measuredAt
+func (m *Machine[K]) recordFiring(e *entry, c Cause, deadline Time) {
+	if e.fired == 0 {
+		m.deadlines.set(e.slot, deadline)
+	}
+	if m.cfg.Gated.has(c.Trigger) {
+		m.gateFiring(e, c.Priority)
+	} else {
+		e.raise = max(e.raise, c.Priority)
 	}
 	e.fired |= c.Trigger.bit()
-	e.raise = max(e.raise, c.Priority)
 }
 
-// timer returns the trigger's timer, or the zero timer and false.
-func (m *Machine[K]) timer(e *entry, id TriggerID) (timer, bool) {
-	if e.timer == uint8(id)+1 {
-		return m.inlineTimer(e), true
-	}
-	if s := m.side(e.record); s != nil {
-		if i := s.index(id); i >= 0 {
-			return s.timers[i], true
+// unpark gives the parked timers of these triggers their alarms back.
+func (m *Machine[K]) unpark(e *entry, triggers Set) {
+	for id := range triggers.all {
+		if old := m.timer(e, id); old.parked {
+			t := old
+			t.parked = false
+			m.arm(e, old, t)
 		}
 	}
-	return timer{}, false
 }
 
-func (s *side) index(id TriggerID) int {
-	for i := range s.timers {
-		if s.timers[i].Trigger == id {
-			return i
-		}
+// disarmAll takes away every timer but those of some triggers.
+func (m *Machine[K]) disarmAll(e *entry, but Set) {
+	for id := range (m.armedTriggers(e.record) &^ but).all {
+		m.disarm(e, id)
 	}
-	return -1
-}
-
-// arm stores t in place of its trigger's timer.
-func (m *Machine[K]) arm(e *entry, t timer) {
-	if (e.timer == noTimer || e.timer == uint8(t.Trigger)+1) && t.fitsInline() {
-		e.setInline(t)
-		m.alarms.Set(e.slot, int64(t.when), t.seq)
-		return
-	}
-	s := m.spill(e)
-	if i := s.index(t.Trigger); i >= 0 {
-		s.timers[i] = t
-	} else {
-		s.timers = append(s.timers, t)
-	}
-}
-
-// disarm takes away the timers of some triggers, and reports whether there were any.
-func (m *Machine[K]) disarm(e *entry, triggers Set) bool {
-	if s := m.side(e.record); s != nil {
-		n := len(s.timers)
-		s.timers = slices.DeleteFunc(s.timers, func(t timer) bool { return triggers&t.Trigger.bit() != 0 })
-		return len(s.timers) < n
-	}
-	if e.timer == noTimer || triggers&TriggerID(e.timer-1).bit() == 0 {
-		return false
-	}
-	e.timer = noTimer
-	return m.alarms.Remove(e.slot)
 }

@@ -2,7 +2,12 @@ package machine
 
 import (
 	"math"
+	"math/bits"
 	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/wakeq/wakeq/internal/invariants"
 )
 
 // Time is nanoseconds since the queue was created.
@@ -11,8 +16,15 @@ type Time int64
 // Never is the time of a saturated deadline. The clock stays below it.
 const Never Time = math.MaxInt64
 
+// Unread is the time of a call that has not read the clock, as [Machine.Timed] allows.
+// It is before every other time.
+const Unread Time = math.MinInt64
+
 // Add returns t+d, saturating at Never. The duration is not negative.
 func (t Time) Add(d time.Duration) Time {
+	if invariants.Enabled {
+		invariants.Must(t != Unread, "a call that needs the time has read the clock")
+	}
 	if sum := t + Time(d); sum >= t {
 		return sum
 	}
@@ -48,6 +60,11 @@ const (
 // A Set is a set of triggers.
 type Set uint32
 
+// With returns s with t in it.
+func (s Set) With(t TriggerID) Set { return s | t.bit() }
+
+func (s Set) has(t TriggerID) bool { return s&t.bit() != 0 }
+
 func (t TriggerID) bit() Set { return 1 << (t % MaxTriggers) }
 
 // A Cause is a trigger with a priority.
@@ -70,9 +87,10 @@ const (
 	numStates
 )
 
-func (s State) due() bool { return s == Ready || s == Dirty }
+// Due reports whether the state is Ready or Dirty.
+func (s State) Due() bool { return s == Ready || s == Dirty }
 
-func derive(running, due, event, armed bool) State {
+func derive(running, due, pending, armed bool) State {
 	switch {
 	case running && due:
 		return Dirty
@@ -80,7 +98,7 @@ func derive(running, due, event, armed bool) State {
 		return Running
 	case due:
 		return Ready
-	case event:
+	case pending:
 		return Held
 	case armed:
 		return Waiting
@@ -97,5 +115,19 @@ type Config[K comparable] struct {
 	Burst       int           // at least 1
 	ObserveOnly bool
 	Backoff     bool
+
+	Gated, Interrupts Set
+	ReplaceRetry      bool
+
 	Group       func(K) string
+	GroupLimits func(group string) (running int, pace *rate.Limiter)
+	Pace        *rate.Limiter
+	Epoch       time.Time // what a limiter is told for the Time 0
+}
+
+// all yields the triggers of s, the lowest first.
+func (s Set) all(yield func(TriggerID) bool) {
+	for s != 0 && yield(TriggerID(bits.TrailingZeros32(uint32(s)))) {
+		s &= s - 1
+	}
 }

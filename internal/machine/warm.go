@@ -19,10 +19,12 @@ const (
 
 func (m *Machine[K]) large() bool { return m.keys.Len() >= largeLen }
 
-// Batchable reports whether WarmKeys pays, and whether WarmBatch calls that each add a
-// key would be sure to find room and to have no backlog to work off at this time.
-func (m *Machine[K]) Batchable(now Time) bool {
-	return m.large() && m.keys.Len() <= table.MaxLen-WarmBatch && !m.Behind(now)
+// Deferrable reports whether calls that add events and deadlines may be put off, and applied
+// WarmBatch at a time: the machine is large enough for that to pay, no callback would hear of
+// them, and they are sure to find room, and no backlog to work off at this time.
+func (m *Machine[K]) Deferrable(now Time) bool {
+	return m.large() && !m.logging && m.cfg.Group == nil && m.cfg.Interrupts == 0 &&
+		m.keys.Len() <= table.MaxLen-WarmBatch && !m.Behind(now)
 }
 
 // WarmKeys fetches what calls for these keys, at most WarmBatch, will need.
@@ -30,30 +32,18 @@ func (m *Machine[K]) WarmKeys(keys []K) {
 	var hashes [WarmBatch]uint32
 	var slots [WarmBatch]int32
 	for _, slot := range m.keys.WarmCells(keys, hashes[:], slots[:0]) {
-		m.warmAlarm(slot)
+		m.warmed += int64(m.times.Get(slot) + m.filed(slot).when)
 	}
-}
-
-// WarmSlots fetches what Visit will need for n slots.
-func (m *Machine[K]) WarmSlots(from, n int32) {
-	for i := range n {
-		m.warmAlarm(from + i)
-	}
-}
-
-func (m *Machine[K]) warmAlarm(slot int32) {
-	when, _, _ := m.alarms.Get(slot)
-	m.warmed += when
 }
 
 // warmAlarms fetches the records of the alarms that will probably ring next.
 func (m *Machine[K]) warmAlarms() {
-	var slots [2 * batch]int32
-	var keys [2 * batch]K // a cell may span two cache lines
+	var slots [2 * Batch]int32
+	var keys [2 * Batch]K // a cell may span two cache lines
 	for i, slot := range slots[:m.alarms.Near(slots[:])] {
 		c := m.keys.At(slot)
 		keys[i] = c.Key
-		m.warmed += int64(c.Val.timer)
+		m.warmed += int64(c.Val.inline) + int64(m.times.Get(slot))
 	}
 	runtime.KeepAlive(&keys)
 }
@@ -62,12 +52,12 @@ func (m *Machine[K]) warmAlarms() {
 func (m *Machine[K]) warmNext() {
 	var buf [2 * WarmBatch]int32
 	slots := buf[:0]
-	if m.order == nil {
+	if m.top == noLane {
 		slots = append(slots, m.ready.next)
 	} else {
-		turn := m.order.top.turn
-		for l := turn; len(slots) == 0 || l != turn && len(slots) < WarmBatch; l = m.order.lane(l).ring.next {
-			slots = append(slots, m.order.lane(l).keys.next)
+		turn := m.top
+		for l := turn; len(slots) == 0 || l != turn && len(slots) < WarmBatch; l = m.lane(l).ring.next {
+			slots = append(slots, m.lane(l).keys.next)
 		}
 	}
 	// Each key is followed, a round later, by the next of its list.

@@ -1,0 +1,144 @@
+package machine
+
+import (
+	"math"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// A bucket is a rate.Limiter that others may be using too, and what the queue has of it.
+//
+// Alone on a limiter, it takes a token only for a hand-out, so keys that wait or leave owe
+// nothing. But a caller of Wait reserves each token before it exists, and would get them all.
+// So once a token has gone to someone else, the bucket too reserves ahead, one at most.
+type bucket struct {
+	limiter *rate.Limiter
+	epoch   time.Time
+	limit   rate.Limit // at the last reading
+
+	held        bool              // it has taken a token that no hand-out has used
+	usable      Time              // from this time
+	reservation *rate.Reservation // by which, if that was ahead
+
+	charged   Time // when it last took one at a limit above 0, or Unread
+	expected  Time // when the next was to come, at a reading that found none since; or Never
+	contended bool
+
+	leftAtZero int // how many more it may take while the limit stays 0
+}
+
+func newBucket(limiter *rate.Limiter, epoch time.Time) *bucket {
+	return &bucket{limiter: limiter, epoch: epoch, limit: -1, charged: Unread, expected: Never}
+}
+
+func (b *bucket) time(t Time) time.Time { return b.epoch.Add(time.Duration(t)) }
+
+func (b *bucket) unlimited() bool { return b.limit == rate.Inf }
+
+// readLimit forgets what a change of the limit, or of the clock, has made wrong.
+func (b *bucket) readLimit(now Time) {
+	limit := b.limiter.Limit()
+	if limit == b.limit && now >= b.charged {
+		return
+	}
+	if b.held && b.usable > now {
+		if b.held = false; b.reservation != nil {
+			b.reservation.CancelAt(b.time(now))
+		}
+	}
+	if limit == 0 && b.limit != 0 {
+		if b.leftAtZero = b.limiter.Burst(); b.charged != Unread {
+			b.leftAtZero = int(min(b.limiter.TokensAt(b.time(now)), math.MaxInt32))
+		}
+	}
+	if now < b.charged { // or the limiter would gain nothing until the clock had returned
+		b.limiter.AllowN(b.time(now), 0)
+		b.charged = now
+	}
+	b.limit, b.expected, b.contended = limit, Never, false
+}
+
+// nextToken returns when there will be a token: now, later, or Never at the present limit.
+func (b *bucket) nextToken(now Time, reserve bool) Time {
+	switch b.readLimit(now); {
+	case b.unlimited():
+		return now
+	case b.held:
+		return max(b.usable, now)
+	case b.limit == 0 && b.takeAtZero(now):
+		return now
+	case !(b.limit > 0) || b.limiter.Burst() <= 0:
+		return Never
+	}
+	tokens := b.limiter.TokensAt(b.time(now))
+	at := b.after(now, 1-tokens)
+	if at == now {
+		b.contended = false
+		return now
+	}
+	const rounding = 0.001
+	b.contended = b.contended || tokens < -rounding || now >= b.expected && tokens < 1-rounding
+	if b.expected = at; !b.contended || !reserve {
+		return at
+	}
+	if r := b.limiter.ReserveN(b.time(now), 1); r.OK() {
+		at = now.Add(r.DelayFrom(b.time(now)))
+		b.held, b.usable, b.reservation, b.charged = true, at, r, now
+	}
+	return at
+}
+
+// after returns when the limiter will have gained so many tokens.
+func (b *bucket) after(now Time, tokens float64) Time {
+	switch wait := tokens / float64(b.limit) * float64(time.Second); {
+	case tokens <= 0:
+		return now
+	case wait >= 0 && wait < math.MaxInt64:
+		return now.Add(time.Duration(wait))
+	}
+	return Never
+}
+
+// secure takes a token for the next hand-out, unless it has one, and reports whether there is one now.
+func (b *bucket) secure(now Time) bool {
+	switch b.readLimit(now); {
+	case b.unlimited():
+		return true
+	case b.held && (b.usable > now || b.limit == 0 || b.fullAt(now) > now):
+		return b.usable <= now
+	case b.limit == 0:
+		return b.takeAtZero(now)
+	}
+	// A token that was kept until the limiter was full again would be one more than its burst.
+	if b.held = b.limiter.AllowN(b.time(now), 1); b.held {
+		b.usable, b.reservation, b.charged, b.contended = now, nil, now, false
+	}
+	return b.held
+}
+
+// takeAtZero takes one of the tokens that are left at a limit of 0. x/time v0.3 takes
+// those from the burst, for good, so this puts the burst back and keeps its own count.
+func (b *bucket) takeAtZero(now Time) bool {
+	burst := b.limiter.Burst()
+	if b.leftAtZero <= 0 || !b.limiter.AllowN(b.time(now), 1) {
+		return false
+	}
+	if b.limiter.Burst() < burst {
+		b.limiter.SetBurstAt(b.time(now), burst)
+	}
+	b.held, b.usable, b.reservation = true, now, nil
+	b.leftAtZero--
+	return true
+}
+
+// spend uses up the token that secure has taken.
+func (b *bucket) spend() { b.held, b.expected = false, Never }
+
+// fullAt returns when the limiter will be full, if nobody takes a token.
+func (b *bucket) fullAt(now Time) Time {
+	if b.unlimited() {
+		return now
+	}
+	return b.after(now, float64(b.limiter.Burst())-b.limiter.TokensAt(b.time(now)))
+}

@@ -1,0 +1,100 @@
+package machine
+
+import (
+	"math"
+
+	"github.com/wakeq/wakeq/internal/table"
+)
+
+// Work is what a hand-out tells the worker.
+type Work[K comparable] struct {
+	Key      K
+	Reason   Set
+	Priority int
+	Hot      bool
+}
+
+// Choose returns the key to hand out next, for Preview and Take, which must follow with no
+// other change between. It reports false if it has found none in a batch of work. Another
+// call may then find one if CanStart or Behind is true.
+func (m *Machine[K]) Choose(now Time) (t Turn, ok bool) {
+	behind := m.begin(now)
+	for range Batch {
+		if m.Sort(); !m.unblocked() {
+			break
+		}
+		if t = m.nextTurn(); behind && m.ringChosen(t) {
+			continue
+		}
+		if !m.timed || m.charge(t.group) {
+			return t, true
+		}
+		if m.Sort(); m.pace != nil && m.pace.dry {
+			break
+		}
+	}
+	return t, false
+}
+
+// ringChosen rings the overdue alarms of the chosen key, and reports whether that has raised it.
+// A lower lane has then had its turn, or one call would go through all of a level whose keys
+// each have an overdue deadline of a higher priority.
+func (m *Machine[K]) ringChosen(t Turn) (raised bool) {
+	e := m.entry(t.slot)
+	was := m.priority(t.slot, ofKey, e.keyPriority)
+	for e.state == Ready && m.ringOverdue(t.slot) { //nolint:revive // the condition does the work
+	}
+	if e.state == Ready && m.priority(t.slot, ofKey, e.keyPriority) == was {
+		return false
+	}
+	m.rotation.skip(was)
+	if l := m.limitsOf(t.group); l != nil {
+		l.rotation.skip(was)
+	}
+	return true
+}
+
+// describe fills in the Work of a Ready key.
+func (m *Machine[K]) describe(slot int32, c *table.Cell[K, record], w *Work[K]) {
+	r := &c.Val
+	w.Key, w.Reason, w.Priority = c.Key, r.events|r.fired, m.priority(slot, ofKey, r.keyPriority)
+	if s := m.side(r); s != nil {
+		w.Reason, w.Hot = w.Reason|s.carried, s.hotEvent
+	}
+}
+
+// Take hands out the chosen key, and describes it in the zero Work w. It logs no Change:
+// Preview has told of it. This is the one change of state that settle does not make.
+func (m *Machine[K]) Take(t Turn, w *Work[K]) {
+	c := m.keys.At(t.slot)
+	e := entry{record: &c.Val, slot: t.slot, raise: math.MinInt}
+	m.describe(t.slot, c, w)
+	if m.handOuts++; m.handOuts%WarmBatch == 0 && m.large() {
+		m.warmNext()
+	}
+	m.earnCredit()
+	m.passTurn(t)
+	if m.timed {
+		m.spend(t.group)
+		if m.cfg.Refill > 0 && e.fired&^m.cfg.Gated == 0 && !m.closed {
+			m.takeToken(&e)
+		}
+	}
+	if m.dequeue(&e) != noGroup {
+		m.group(t.group).running++
+	}
+	if e.fired != 0 && e.inline&(periodic|hasSide) != 0 {
+		m.unpark(&e, e.fired)
+	}
+	m.setPriority(e.slot, ofKey, &e.keyPriority, 0)
+	m.setPriority(e.slot, ofEvents, &e.eventPriority, 0)
+	m.counts[Ready]--
+	m.counts[Running]++
+	e.state, e.events, e.fired = Running, 0, 0
+	e.links = links{prev: isRunning, next: int32(len(m.runs))}
+	m.runs = append(m.runs, run{slot: t.slot, group: t.group, reason: w.Reason, priority: w.Priority, start: m.now})
+	if s := m.side(e.record); s != nil {
+		s.carried = 0
+		m.settle(&e)
+	}
+}

@@ -1,0 +1,71 @@
+package queue
+
+import (
+	"slices"
+	"time"
+
+	"github.com/wakeq/wakeq/internal/hook"
+	"github.com/wakeq/wakeq/internal/machine"
+	"github.com/wakeq/wakeq/internal/series"
+	"github.com/wakeq/wakeq/ratelimit"
+)
+
+// inside has the methods of hook.Queue, which documents them.
+type inside[K comparable] struct{ q *Queue[K] }
+
+var _ hook.Queue[int] = inside[int]{}
+
+func init() {
+	hook.Open = func(q any) any { return q.(interface{ inside() any }).inside() }
+}
+
+func (q *Queue[K]) inside() any { return inside[K]{q} }
+
+func (in inside[K]) Report(s series.Sink) {
+	q := in.q
+	q.lock()
+	defer q.unlock()
+	now := q.clock.read()
+	q.sink, q.gauges.origin = s, now
+	if q.watchersChanged(now); q.m.Runs() > 0 {
+		q.gauges.schedule(now)
+	}
+}
+
+func (in inside[K]) AdoptLimiter(l ratelimit.Limiter[K]) bool {
+	old := in.q.limiter.Load()
+	return old.standIn && in.q.limiter.CompareAndSwap(old, &limiter[K]{Limiter: l})
+}
+
+func (in inside[K]) Retry(key K, d time.Duration) { in.q.submit(key, call{kind: retry, delay: d}) }
+
+func (in inside[K]) Rescheduler(trigger string) func(K, time.Duration, int) {
+	t := in.q.Trigger(trigger)
+	return func(key K, d time.Duration, priority int) {
+		in.q.submit(key, t.WithPriority(priority).deadline(d, machine.Reschedule))
+	}
+}
+
+func (in inside[K]) Runs() []hook.Run[K] {
+	q := in.q
+	q.lock()
+	defer q.unlock()
+	_, origin := q.clock.readOrigin()
+	runs := make([]hook.Run[K], q.m.Runs())
+	for i := range runs {
+		key, reason, start := q.m.RunAt(i)
+		runs[i] = hook.Run[K]{Key: key, Start: origin.Add(time.Duration(start)), Reason: q.names.reason(reason).Names()}
+	}
+	return runs
+}
+
+func (in inside[K]) Triggers() []string {
+	in.q.lock()
+	defer in.q.unlock()
+	return slices.DeleteFunc(slices.Clone(in.q.names[:]), func(name string) bool { return name == "" })
+}
+
+func (in inside[K]) Abandon(key K, err error)  { in.q.done(key, err) }
+func (in inside[K]) Gated() []string           { return slices.Clone(in.q.cfg.GatedTimers) }
+func (in inside[K]) Outcome() hook.Outcome     { return hook.Outcome(in.q.outcome) }
+func (in inside[K]) SincePause() time.Duration { return in.q.sincePause }

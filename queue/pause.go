@@ -1,0 +1,53 @@
+package queue
+
+import (
+	"iter"
+	"time"
+
+	"github.com/wakeq/wakeq/internal/machine"
+)
+
+// Pause stops the hand-outs until Resume. Everything else goes on. Pauses do not nest.
+//
+// Once a paused queue has shut down, Get and Next report that at once, and the Ready keys
+// stay where they are. A later Resume lets a new call have them.
+func (q *Queue[K]) Pause() { q.locked(func() { q.m.Pause(q.now(), true) }) }
+
+// Resume ends a Pause, but no PauseGroup.
+func (q *Queue[K]) Resume() { q.locked(func() { q.m.Pause(q.now(), false) }) }
+
+// PauseGroup blocks the group until d from now, in place of any earlier pause. A d <= 0 ends
+// the pause, and the largest Duration lasts until it is ended. Runs in progress go on.
+//
+// The group need not have keys yet. Without [Config.Group], every key is in the group "".
+func (q *Queue[K]) PauseGroup(group string, d time.Duration) {
+	q.locked(func() { q.m.PauseGroup(q.clock.read(), group, d) })
+}
+
+// GroupStatus is what the queue knows of a group.
+type GroupStatus struct {
+	Ready, Running int       // keys; Running includes Dirty
+	Limit          int       // Limits.Running, or 0
+	Blocked        string    // "group-pause", "group-running" or "group-pace", the first that holds; or ""
+	PausedUntil    time.Time // zero if it is not paused
+}
+
+// Groups yields each group that has a Ready or running key or a pause, in no order.
+// It releases the lock between batches, on the terms of [Queue.All].
+func (q *Queue[K]) Groups() iter.Seq2[string, GroupStatus] {
+	return func(yield func(string, GroupStatus) bool) {
+		q.caughtUp(func() {})
+		var found pairs[string, GroupStatus]
+		q.walk(-1, q.m.GroupSlots, func(slot int32, origin time.Time) {
+			g, ok := q.m.VisitGroup(slot)
+			if !ok {
+				return
+			}
+			s := GroupStatus{Ready: g.Ready, Running: g.Running, Limit: g.Limit, Blocked: g.Blocker.String()}
+			if g.Blocker == machine.GroupPause {
+				s.PausedUntil = origin.Add(time.Duration(g.PausedUntil))
+			}
+			found.add(g.Name, s)
+		}, func() bool { return found.flush(yield) })
+	}
+}
