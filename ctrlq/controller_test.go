@@ -23,6 +23,7 @@ import (
 
 	"github.com/wakeq/wakeq/ctrlq"
 	"github.com/wakeq/wakeq/queue"
+	wakeq "github.com/wakeq/wakeq/workqueue"
 )
 
 // A tenant is a typed request.
@@ -160,6 +161,62 @@ func adapted(cfg queue.Config[tenant], opts ...ctrlq.Option) newQueue {
 func TestEmptyResultCancelsInsideAWrapperThatHidesPriorities(t *testing.T) {
 	opts := controller.TypedOptions[tenant]{NewQueue: hide(adapted(queue.Config[tenant]{}, ctrlq.EmptyResultCancels()))}
 	if got := runTimes(t, opts, []outcome{{after: time.Minute}}, 0, time.Second); got != "[0s 1s]" {
+		t.Errorf("the runs were at %s", got)
+	}
+}
+
+func TestUnderRetryPolicyReplaceAFailingKeyRunsAsOnTheStockQueue(t *testing.T) {
+	on, script := true, slices.Repeat([]outcome{{err: errDown}}, 100)
+	times := func(newQueue newQueue) string {
+		opts := controller.TypedOptions[tenant]{NewQueue: newQueue, UsePriorityQueue: &on}
+		return runTimes(t, opts, script, 0, 30*time.Second, 4*time.Minute)
+	}
+	replace := adapted(queue.Config[tenant]{RetryPolicy: queue.Replace})
+	const want = "[0s 30s 2m30s 4m0s 12m0s 28m0s]"
+	for name, newQueue := range map[string]newQueue{"stock": nil, "ctrlq": replace, "ctrlq in a wrapper": hide(replace)} {
+		if got := times(newQueue); got != want {
+			t.Errorf("%s: the runs were at %s, want %s", name, got, want)
+		}
+	}
+	if got := times(ctrlq.NewQueue[tenant]); got != "[0s 30s 1m0s 3m0s 4m0s 7m0s 15m0s]" {
+		t.Errorf("by default the runs were at %s", got)
+	}
+}
+
+func TestEachRunsErrorIsInItsSample(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var got []string
+		wq := ctrlq.New(queue.Config[tenant]{})
+		wq.Queue().Measure(func(s queue.Sample[tenant]) {
+			if s.From >= queue.Running && s.To < queue.Running {
+				got = append(got, fmt.Sprint(s.Err))
+			}
+		})
+		r := reconcile.TypedFunc[tenant](func(context.Context, tenant) (reconcile.Result, error) {
+			if len(got) == 1 {
+				panic(http.ErrAbortHandler)
+			}
+			return reconcile.Result{Requeue: len(got) == 2}, map[int]error{0: errDown, 3: errTerminal}[len(got)] //nolint:staticcheck // still in use
+		})
+		drive(t, controller.TypedOptions[tenant]{NewQueue: wq.NewQueue, Reconciler: wq.Reconciler(r)}, 0, 20*time.Minute)
+		want := []string{"down", "the reconciler panicked", "the reconciler returned Requeue", "terminal error: down", "<nil>"}
+		if !slices.Equal(got, want) {
+			t.Errorf("the errors were %q, want %q", got, want)
+		}
+	})
+}
+
+func TestAPausedControllerRunsNothingAndLosesNothing(t *testing.T) {
+	pausing := func(name string, l workqueue.TypedRateLimiter[tenant]) workqueue.TypedRateLimitingInterface[tenant] {
+		q := ctrlq.NewQueue(name, l)
+		pausable := q.(wakeq.Pausable)
+		time.AfterFunc(time.Second, pausable.Pause)
+		time.AfterFunc(10*time.Minute, pausable.Resume)
+		time.AfterFunc(20*time.Minute, pausable.Pause) // until the shutdown
+		return q
+	}
+	opts := controller.TypedOptions[tenant]{NewQueue: pausing}
+	if got := runTimes(t, opts, []outcome{{after: time.Minute}}, 0, 25*time.Minute); got != "[0s 10m0s]" {
 		t.Errorf("the runs were at %s", got)
 	}
 }

@@ -16,7 +16,9 @@ func WorkFrom[K comparable](ctx context.Context) queue.Work[K] {
 }
 
 // Reconciler wraps r, so that its context carries the run for [WorkFrom], and its
-// logger has the run's Reason as "reason". Make it the outermost wrapper.
+// logger has the run's Reason as "reason". Make it the outermost wrapper. It gives r's
+// error to the queue, for Sample.Err and the debug page. With Config.Interrupts, an interrupt
+// cancels r's context, and the context's error from r is then no failure.
 //
 // If the controller does not use this Adapter's queue, on which r's timers would wait
 // for ever, the wrapper returns an error that says so. Reconciler panics if r is nil.

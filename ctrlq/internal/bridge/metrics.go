@@ -14,8 +14,9 @@ import (
 )
 
 // metricsFor returns the very series that controller-runtime's queue would feed
-// under this name, or nil if there is no name.
-func metricsFor(name string) *loop.Metrics {
+// under this name, or nil if there is no name. With fifo they are those of client-go's
+// queue, whose depth has no priority.
+func metricsFor(name string, fifo bool) *loop.Metrics {
 	if name == "" {
 		return nil
 	}
@@ -28,7 +29,7 @@ func metricsFor(name string) *loop.Metrics {
 		Unfinished: p.NewUnfinishedWorkSecondsMetric(name),
 		Longest:    p.NewLongestRunningProcessorSecondsMetric(name),
 		Depth: func(priority string) loop.Gauge {
-			if depths == nil {
+			if fifo || depths == nil {
 				return p.NewDepthMetric(name)
 			}
 			return depths.WithLabelValues(name, name, priority)

@@ -32,7 +32,7 @@ func measure(q *Queue[int]) (depths map[string]*value, unfinished, longest *valu
 func TestDepthHasBoundedLabelsAndEachReturnsToZero(t *testing.T) {
 	q := New(Config[int]{})
 	defer q.ShutDown()
-	q.Enqueue(Add{}, -1) // before there are metrics
+	q.Native.Add(-1) // before there are metrics
 	depths, _, _ := measure(q)
 	for i := range 100 {
 		q.Enqueue(Add{Priority: i}, i)

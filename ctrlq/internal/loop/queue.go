@@ -4,7 +4,9 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/wakeq/wakeq/internal/hook"
 	"github.com/wakeq/wakeq/queue"
 	"github.com/wakeq/wakeq/ratelimit"
 )
@@ -15,6 +17,7 @@ type Config[K comparable] struct {
 	Requeue       queue.Policy // how a RequeueAfter meets the pending one
 	CancelOnEmpty bool         // an empty Result cancels the pending RequeueAfter
 	AlwaysRequeue bool         // a RequeueAfter counts even if it is negative or comes with an error
+	FIFO          bool         // every priority is 0
 }
 
 // A Queue is a wakeq queue, and what is known of the runs that it has handed out.
@@ -22,13 +25,20 @@ type Queue[K comparable] struct {
 	Native *queue.Queue[K]
 
 	cfg                   Config[K]
+	hook                  hook.Queue[K]
 	handlers              Source[K]
 	after, retry, requeue queue.Trigger[K]
-	limiter               limiter[K]
-	started               atomic.Bool
-	plain                 atomic.Bool // a worker has called Get
-	needsOutcomes         bool        // a setting has no effect unless a worker's adds are told from handlers'
-	meter                 meter[K]
+	reschedule            func(key K, d time.Duration, priority int) // Replace on requeue, lowering no priority
+	needsOutcomes         bool                                       // a setting has no effect unless a worker's adds are told from handlers'
+
+	// Start sets these two before any worker or handler has the queue.
+	limiter ratelimit.Limiter[K]
+	sink    *sink // or nil
+
+	started atomic.Bool
+	plain   atomic.Bool // a worker has called Get
+	first   sync.Once   // closes working
+	working chan struct{}
 
 	ctx  context.Context // ends at ShutDown
 	stop context.CancelFunc
@@ -43,40 +53,56 @@ var _ *Queue[int]
 
 // New returns a Queue that has no goroutine yet. It panics if cfg.Queue is invalid.
 func New[K comparable](cfg Config[K]) *Queue[K] {
-	q := &Queue[K]{cfg: cfg, runs: runs[K]{earlier: map[K]*run[K]{}}, named: map[string]bool{"after": true}}
-	q.needsOutcomes = cfg.CancelOnEmpty
-	q.limiter.use(cfg.Queue.Limiter, nil)
-	cfg.Queue.Limiter = &q.limiter
-	q.Native = queue.New(cfg.Queue)
-	q.after, q.retry, q.requeue = q.Native.Trigger("after"), q.Native.Trigger("retry"), q.Native.Trigger("requeue")
-	q.handlers = Source[K]{q: q, events: q.Native.Trigger("add"), timers: q.after}
+	native := queue.New(cfg.Queue)
+	q := &Queue[K]{
+		Native: native, cfg: cfg, hook: hook.Of(native),
+		after: native.Trigger("after"), retry: native.Trigger("retry"), requeue: native.Trigger("requeue"),
+		needsOutcomes: cfg.CancelOnEmpty || cfg.Queue.RetryPolicy == queue.Replace,
+		limiter:       cfg.Queue.Limiter,
+		working:       make(chan struct{}),
+		runs:          runs[K]{earlier: map[K]*run[K]{}},
+		named:         map[string]bool{"after": true},
+	}
+	q.reschedule = q.hook.Rescheduler("requeue")
+	q.handlers = Source[K]{q: q, events: native.Trigger("add"), timers: q.after}
 	q.ctx, q.stop = context.WithCancel(context.Background())
 	return q
 }
 
 // Start brings in what only the controller has: its limiter, which yields to that of
 // the Config, and its metrics. Either may be nil. It reports false, and does nothing,
-// if it has been called before.
+// if it has been called before. Workers and handlers must wait for it.
 func (q *Queue[K]) Start(l ratelimit.Limiter[K], m *Metrics) bool {
 	if q.started.Swap(true) {
 		return false
 	}
-	if q.cfg.Queue.Limiter != nil {
-		l = q.cfg.Queue.Limiter
+	if q.limiter == nil {
+		if q.limiter = l; l == nil {
+			q.limiter = ratelimit.Exponential[K](5*time.Millisecond, 1000*time.Second, 0)
+		}
+		q.hook.AdoptLimiter(q.limiter)
 	}
-	if m == nil {
-		q.limiter.use(l, nil)
-		return true
+	if m != nil {
+		q.sink = &sink{Metrics: m}
+		q.hook.Report(q.sink)
 	}
-	q.limiter.use(l, m.Retries)
-	q.meter.Metrics, q.meter.epoch = m, q.Native.Now()
-	q.Native.Measure(q.meter.record)
-	go q.reportUnfinished()
 	return true
 }
 
-// Started reports whether Start has been called.
-func (q *Queue[K]) Started() bool { return q.started.Load() }
+// Working returns a channel that is closed when a worker first asks for a key.
+func (q *Queue[K]) Working() <-chan struct{} { return q.working }
+
+// FIFO reports whether the queue ignores priorities.
+func (q *Queue[K]) FIFO() bool { return q.cfg.FIFO }
+
+// Pause stops the handing out of keys until Resume.
+func (q *Queue[K]) Pause() { q.Native.Pause() }
+
+// Resume ends a Pause.
+func (q *Queue[K]) Resume() { q.Native.Resume() }
+
+// AfterShutDown has fn called, on a goroutine of its own, after ShutDown.
+func (q *Queue[K]) AfterShutDown(fn func()) { context.AfterFunc(q.ctx, fn) }
 
 // Len returns the number of Ready and Dirty keys.
 func (q *Queue[K]) Len() int {

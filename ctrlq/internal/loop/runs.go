@@ -9,15 +9,14 @@ import (
 // A run is what the calls since a key's hand-out have told of it.
 type run[K comparable] struct {
 	queue.Work[K]
-	start time.Duration // since the meter's epoch
 	outcome
 
-	retryAsked bool // a handler asked for a retry
-
 	// What a wrapped reconciler has told:
-	phase    phase
-	after    time.Duration // the RequeueAfter that the worker has yet to pass on
-	explicit bool          // the Result has a priority of its own
+	phase       phase
+	after       time.Duration // the RequeueAfter that the worker has yet to pass on
+	explicit    bool          // the Result has a priority of its own
+	interrupted bool          // the Result is empty only to keep an interrupt out of the log
+	planner     *planner[K]
 
 	next *run[K] // among the spares
 }
@@ -32,10 +31,12 @@ const (
 )
 
 type outcome struct {
-	forgot   bool // Forget was called: the run succeeded
-	failed   bool // a rate-limited add that may be the worker's waits for Done
-	doubtful bool // a rate-limited add followed Forget, and either may be a handler's
-	requeued bool // the requeue timer was set
+	forgot     bool // Forget was called: the run succeeded
+	failed     bool // a rate-limited add that may be the worker's waits for Done
+	doubtful   bool // a rate-limited add followed Forget, and either may be a handler's
+	requeued   bool // the requeue timer was set
+	retryAsked bool // a handler asked for a retry
+	stale      bool // the key's object has gone or come since the hand-out
 
 	retryPriority, requeuePriority int
 
@@ -50,7 +51,7 @@ type runs[K comparable] struct {
 	spares  *run[K]
 }
 
-func (rs *runs[K]) begin(w queue.Work[K], start time.Duration) {
+func (rs *runs[K]) begin(w *queue.Work[K]) {
 	if r := rs.latest; r != nil {
 		rs.earlier[r.Key] = r
 	}
@@ -59,7 +60,7 @@ func (rs *runs[K]) begin(w queue.Work[K], start time.Duration) {
 		r = new(run[K])
 	}
 	rs.latest, rs.spares, r.next = r, r.next, nil
-	r.Work, r.start = w, start
+	r.Work = *w
 }
 
 // find returns nil if key is not running.
@@ -78,13 +79,4 @@ func (rs *runs[K]) end(r *run[K]) {
 	}
 	*r = run[K]{next: rs.spares}
 	rs.spares = r
-}
-
-func (rs *runs[K]) each(fn func(*run[K])) {
-	if rs.latest != nil {
-		fn(rs.latest)
-	}
-	for _, r := range rs.earlier {
-		fn(r)
-	}
 }

@@ -26,6 +26,17 @@ func inherited(priority int) int {
 	return priority
 }
 
+// rank returns the priority to use for one that was asked for.
+func (q *Queue[K]) rank(priority int) int {
+	if q.cfg.FIFO {
+		return 0
+	}
+	return priority
+}
+
+// Low returns the priority of work that no change has caused: controller-runtime's LowPriority.
+func (q *Queue[K]) Low() int { return q.rank(-100) }
+
 // A Source makes the adds of one event handler.
 type Source[K comparable] struct {
 	q              *Queue[K]
@@ -82,6 +93,7 @@ func (s *Source[K]) Enqueue(a Add, keys ...K) {
 	if s.q.ctx.Err() != nil {
 		return
 	}
+	a.Priority = s.q.rank(a.Priority)
 	for _, key := range keys {
 		if key == key { //nolint:gocritic,staticcheck // a limiter could never forget NaN
 			s.enqueue(a, key)
@@ -92,7 +104,7 @@ func (s *Source[K]) Enqueue(a Add, keys ...K) {
 func (s *Source[K]) enqueue(a Add, key K) {
 	q := s.q
 	if a.RateLimited {
-		if d := q.limiter.Load().When(key); a.After == 0 || d < a.After {
+		if d := q.limiter.When(key); a.After == 0 || d < a.After {
 			q.askRetry(key, d, a.Priority)
 			return
 		}
@@ -114,7 +126,7 @@ func (q *Queue[K]) delay(t queue.Trigger[K], key K, d time.Duration) {
 	if q.cfg.Queue.Policy != nil {
 		policy = q.cfg.Queue.Policy(key)
 	}
-	q.limiter.count(d)
+	q.sink.Retried(d)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	t.After(key, d, policy)
@@ -142,6 +154,6 @@ func (q *Queue[K]) askRetry(key K, d time.Duration, priority int) {
 	if r := q.runs.find(key); r != nil {
 		r.retryAsked = true
 	}
-	q.limiter.count(d)
+	q.sink.Retried(d)
 	q.retry.WithPriority(priority).After(key, d, queue.Earliest)
 }

@@ -8,7 +8,11 @@ import (
 	"github.com/wakeq/wakeq/queue"
 )
 
-var errFailed = errors.New("the reconciler failed")
+// These stand in for the error of a reconciler that is not wrapped.
+var (
+	errFailed   = errors.New("the reconciler failed")
+	errTerminal = errors.New("the reconciler returned a terminal error")
+)
 
 // Get is GetWithPriority without the priority. A controller calls it when a wrapper
 // has hidden the priorities, and its workers' adds then have none.
@@ -22,13 +26,13 @@ func (q *Queue[K]) Get() (key K, shutdown bool) {
 
 // GetWithPriority blocks until it can hand out a key, or the queue has shut down.
 func (q *Queue[K]) GetWithPriority() (key K, priority int, shutdown bool) {
+	q.first.Do(func() { close(q.working) })
 	w, err := q.Native.Next(q.ctx)
 	if err != nil {
 		return key, 0, true
 	}
-	start := time.Duration(q.meter.handedOut.Load())
 	q.mu.Lock()
-	q.runs.begin(w, start)
+	q.runs.begin(&w)
 	q.mu.Unlock()
 	return w.Key, inherited(w.Priority), false
 }
@@ -38,7 +42,11 @@ func (q *Queue[K]) GetWithPriority() (key K, priority int, shutdown bool) {
 func (q *Queue[K]) Forget(key K) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if r := q.runs.find(key); r != nil && r.phase != reconciling && r.err == nil {
+	switch r := q.runs.find(key); {
+	case r == nil:
+	case r.interrupted:
+		return
+	case r.phase != reconciling && r.err == nil:
 		q.retryForHandler(r)
 		r.forgot, r.doubtful = true, false
 	}
@@ -73,6 +81,7 @@ func (q *Queue[K]) asWorker(a Add, key K) bool {
 		}
 		a.Priority = inherited(r.Priority)
 	}
+	a.Priority = q.rank(a.Priority)
 	switch {
 	case a.RateLimited && r.forgot:
 		// Serve it as a handler's. Ending the run as a failure then loses nothing either way.
@@ -99,14 +108,19 @@ func (q *Queue[K]) asWorker(a Add, key K) bool {
 func (q *Queue[K]) retryForHandler(r *run[K]) {
 	if r.failed {
 		r.failed, r.retryAsked = false, true
-		q.retry.WithPriority(r.retryPriority).After(r.Key, q.limiter.When(r.Key), queue.Earliest)
+		d := q.limiter.When(r.Key)
+		q.sink.Retried(d)
+		q.retry.WithPriority(r.retryPriority).After(r.Key, d, queue.Earliest)
 	}
 }
 
 // requeueAfter sets the requeue timer. If the run has set it already, one of the two
 // was a handler's: the nearer keeps the timer, and the other goes where handlers' go.
 func (q *Queue[K]) requeueAfter(r *run[K], d time.Duration, priority int) {
-	q.limiter.count(d)
+	if r.stale {
+		return
+	}
+	q.sink.Retried(d)
 	if r.requeued {
 		first, armed := q.deadline(r.Key, "requeue")
 		if !armed || first.Sub(q.Native.Now()) <= d {
@@ -115,7 +129,11 @@ func (q *Queue[K]) requeueAfter(r *run[K], d time.Duration, priority int) {
 		}
 		q.after.WithPriority(r.requeuePriority).At(r.Key, first, queue.Earliest)
 	}
-	q.requeue.WithPriority(priority).After(r.Key, d, q.cfg.Requeue)
+	if q.cfg.Requeue == queue.Replace && !r.requeued && !r.explicit && priority == inherited(r.Priority) {
+		q.reschedule(r.Key, d, priority) // or one resync would lower a poll's priority for ever
+	} else {
+		q.requeue.WithPriority(priority).After(r.Key, d, q.cfg.Requeue)
+	}
 	r.requeued, r.requeuePriority = true, priority
 }
 
@@ -131,34 +149,32 @@ func (q *Queue[K]) deadline(key K, trigger string) (when time.Time, armed bool) 
 
 // Done ends key's run in the way that the calls since its hand-out have shown.
 // It does nothing to a key that is not running.
+//
+// The lock makes the run's record and the run end together: before the key is handed
+// out again, and with no Reset or handler's retry in between.
 func (q *Queue[K]) Done(key K) {
-	switch r, running := q.end(key); {
-	case !running:
-	case r.failed || r.doubtful:
-		q.Native.FinishWithPriority(key, cmp.Or(r.err, errFailed), r.retryPriority)
-	case r.forgot:
-		if q.cfg.CancelOnEmpty && !r.requeued {
-			q.requeue.Cancel(key)
-		}
-		q.Native.Finish(key, nil)
-	default:
-		q.Native.Done(key)
-	}
-}
-
-// end drops the record of key's run, which must be gone before the key is handed out again.
-func (q *Queue[K]) end(key K) (ended outcome, running bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	r := q.runs.find(key)
 	if r == nil {
-		return ended, false
+		return
 	}
-	// A terminal error. The lock keeps a handler's retry from slipping in before the Cancel.
-	if !r.forgot && !r.failed && !r.retryAsked {
-		q.retry.Cancel(key)
-	}
-	ended = r.outcome
+	o := r.outcome
 	q.runs.end(r)
-	return ended, true
+	switch {
+	case o.stale:
+		q.hook.Abandon(key, o.err)
+	case o.failed || o.doubtful:
+		q.Native.FinishWithPriority(key, cmp.Or(o.err, errFailed), o.retryPriority)
+	case o.forgot:
+		if q.cfg.CancelOnEmpty && !o.requeued {
+			q.requeue.Cancel(key)
+		}
+		q.Native.Finish(key, nil)
+	default:
+		if !o.retryAsked {
+			q.retry.Cancel(key)
+		}
+		q.hook.Abandon(key, cmp.Or(o.err, errTerminal))
+	}
 }

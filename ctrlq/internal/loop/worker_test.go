@@ -76,6 +76,37 @@ func TestRetryAndRequeueAfterTakeThePriorityPassed(t *testing.T) {
 	})
 }
 
+func TestARequeueAfterThatInheritsItsPriorityKeepsAHigherOne(t *testing.T) {
+	low, lower := -100, -200
+	for name, c := range map[string]struct {
+		wrapped  bool
+		priority *int // of the Result
+		want     string
+	}{
+		"inherited":          {false, nil, "1h0m0s requeue"},
+		"inherited, wrapped": {true, nil, "1h0m0s requeue"},
+		"lowered":            {false, &lower, "1h0m0s requeue at -200"},
+		"restated, wrapped":  {true, &low, "1h0m0s requeue at -100"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, replace, func(r *rig) {
+				r.run(requeueAfter(time.Minute))
+				r.Enqueue(Add{Priority: low}, "k")
+				_, priority, _ := r.GetWithPriority()
+				if c.priority != nil {
+					priority = *c.priority
+				}
+				if c.wrapped {
+					r.Reconciling("k")
+					r.Returned("k", Result{After: time.Hour, Priority: c.priority})
+				}
+				r.do([]call{forget, add(Add{After: time.Hour, Priority: priority, HasPriority: true}), done})
+				r.wantRest(c.want)
+			})
+		})
+	}
+}
+
 func TestADelayWithARateLimitTakesTheShorter(t *testing.T) {
 	for after, want := range map[time.Duration]string{
 		time.Minute: "1s retry", time.Millisecond: "1ms after", -time.Second: "0s add",
@@ -211,6 +242,7 @@ func TestAStrayDoneChangesNothing(t *testing.T) {
 
 func TestBadKeysLeaveTheQueueWhole(t *testing.T) {
 	q := New(Config[any]{})
+	q.Start(nil, nil)
 	defer q.ShutDown()
 	q.Enqueue(Add{}, "k")
 	q.Get()
