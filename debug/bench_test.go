@@ -1,3 +1,5 @@
+//go:build unix
+
 package debug_test
 
 import (
@@ -6,6 +8,8 @@ import (
 	"net/http"
 	"runtime"
 	"slices"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -13,19 +17,27 @@ import (
 	"github.com/wakeq/wakeq/queue"
 )
 
-// BenchmarkMillionKeys times each view of a queue in which every key has a timer and
-// one in a thousand is failing, and how long a worker's cycle takes meanwhile.
+// BenchmarkMillionKeys times each view of a queue in which every key has a timer, one in
+// a thousand is failing, and each of 100,000 groups is paused with one key Ready. It also
+// reports how long a worker's cycle takes meanwhile.
 func BenchmarkMillionKeys(b *testing.B) {
-	b.Run("string", func(b *testing.B) { millionKeys(b, name.String) })
-	b.Run("struct", func(b *testing.B) { millionKeys(b, func(n name) name { return n }) })
+	b.Run("string", func(b *testing.B) { millionKeys(b, name.String, namespace) })
+	b.Run("struct", func(b *testing.B) {
+		millionKeys(b, func(n name) name { return n }, func(n name) string { return n.namespace })
+	})
 }
 
-func millionKeys[K comparable](b *testing.B, key func(name) K) {
-	q, h := queue.New(queue.Config[K]{}), new(debug.Handler)
+func millionKeys[K comparable](b *testing.B, key func(name) K, group func(K) string) {
+	const groups = 100_000
+	q, h := queue.New(queue.Config[K]{Group: group}), new(debug.Handler)
 	defer debug.Register(h, "q", q, debug.Options[K]{History: 10_000})()
 	resync := q.Trigger("resync")
 	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(1_000_000) {
-		k := key(name{fmt.Sprint("namespace-", i%1000), fmt.Sprint("name-", i)})
+		k := key(name{fmt.Sprint("namespace-", i%groups), fmt.Sprint("name-", i)})
+		if i < groups {
+			q.PauseGroup(group(k), time.Hour)
+			q.Add(k)
+		}
 		if resync.Every(k, time.Hour+time.Duration(i)*time.Millisecond); i%1000 == 0 {
 			q.AddRateLimited(k)
 			q.Trigger("retry").Cancel(k)
@@ -37,20 +49,59 @@ func millionKeys[K comparable](b *testing.B, key func(name) K) {
 		{"index", "?format=json"},
 		{"overview", "?queue=q"},
 		{"page", "?queue=q&after=namespace-5"},
-		{"search", "?queue=q&search=name-1234"},
+		{"search", "?queue=q&search=Name-1234"},
+		{"failing", "?queue=q&show=failing"},
+		{"groups", "?queue=q&show=groups"},
 		{"key", "?queue=q&key=not/there"}, // the worst case
 	} {
 		b.Run(view[0], func(b *testing.B) {
 			stop := timeCycles(q, key(name{"busy", "key"}))
+			start := processorTime()
 			for b.Loop() {
 				if w := get(h, view[1]); w.Code != http.StatusOK {
 					b.Fatal(w.Body)
 				}
 			}
+			b.ReportMetric(float64((processorTime()-start).Milliseconds())/float64(b.N), "cpu-ms/op")
 			cycles := stop()
 			b.ReportMetric(float64(cycles[len(cycles)*99/100].Microseconds()), "p99-µs/cycle")
 			b.ReportMetric(float64(cycles[len(cycles)-1].Microseconds()), "max-µs/cycle")
 		})
+	}
+}
+
+// processorTime returns how much the process has used, the garbage collector included.
+func processorTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for a bad argument
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// BenchmarkRun times an Add, a Get and a Done, on a queue that is only measured and on the page.
+func BenchmarkRun(b *testing.B) {
+	for _, n := range []int{1000, 100_000} {
+		keys := make([]string, n)
+		for i := range keys {
+			keys[i] = fmt.Sprint("namespace/name-", i)
+		}
+		for _, history := range []int{-1, 0, 10_000} {
+			b.Run(fmt.Sprintf("keys=%d/history=%s", n, strings.Replace(fmt.Sprint(history), "-1", "no-page", 1)), func(b *testing.B) {
+				q := queue.New(queue.Config[string]{})
+				defer q.ShutDown()
+				if history < 0 {
+					q.Measure(func(queue.Sample[string]) {})
+				} else {
+					debug.Register(new(debug.Handler), "q", q, debug.Options[string]{History: history})
+				}
+				start := processorTime()
+				for i := 0; b.Loop(); i++ {
+					q.Add(keys[i%n])
+					key, _ := q.Get()
+					q.Done(key)
+				}
+				b.ReportMetric(float64(processorTime()-start)/float64(b.N), "cpu-ns/op")
+			})
+		}
 	}
 }
 

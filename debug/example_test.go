@@ -2,6 +2,7 @@ package debug_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -30,4 +31,30 @@ func Example() {
 	_ = json.NewDecoder(w.Body).Decode(&answer)
 	fmt.Println("it last ran for", answer.Key.LastRun.Reason)
 	// Output: it last ran for [secrets]
+}
+
+func ExampleOptions_withoutErrors() {
+	q, page := queue.New(queue.Config[string]{}), new(debug.Handler)
+	defer q.ShutDown()
+
+	options := debug.Options[string]{FormatError: func(error) string { return "" }}
+	debug.Register(page, "deployments", q, options)
+
+	q.Add("default/web")
+	key, _ := q.Get()
+	q.Finish(key, errors.New("the password hunter2 is wrong"))
+
+	w := httptest.NewRecorder()
+	page.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/?queue=deployments&key=default/web&format=json", nil))
+	var answer struct {
+		Key struct {
+			Failing struct {
+				Runs  int
+				Error string
+			}
+		}
+	}
+	_ = json.NewDecoder(w.Body).Decode(&answer)
+	fmt.Printf("%+v\n", answer.Key.Failing)
+	// Output: {Runs:1 Error:}
 }

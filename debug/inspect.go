@@ -3,7 +3,10 @@ package debug
 import (
 	"context"
 	"fmt"
+	"sync"
+	"time"
 
+	"github.com/wakeq/wakeq/internal/hook"
 	"github.com/wakeq/wakeq/queue"
 )
 
@@ -11,18 +14,25 @@ import (
 type inspector[K comparable] struct {
 	*recorder[K]
 	q        *queue.Queue[K]
+	gated    []string // Config.GatedTimers
 	format   func(K) string
-	unformat func(string) (K, bool) // reports false if only a scan can tell
-	scanning chan struct{}          // holds one, so that many requests cannot crowd out the workers
+	unformat func(string) K // nil if only a scan can find the key with a text
+	scanning chan struct{}  // holds one, so that many requests cannot crowd out the workers
 }
 
 var _ *inspector[int] // lets importers inline: see package machine
 
 func newInspector[K comparable](q *queue.Queue[K], o Options[K]) *inspector[K] {
-	in := &inspector[K]{
-		recorder: newRecorder[K](q.Now(), o.History), q: q, format: o.Format,
-		unformat: func(string) (none K, ok bool) { return none, false },
-		scanning: make(chan struct{}, 1),
+	in := &inspector[K]{q: q, gated: hook.Of[K](q).Gated(), format: o.Format, scanning: make(chan struct{}, 1)}
+	in.recorder = &recorder[K]{
+		since: q.Now(), outcome: hook.Of[K](q).Outcome, formatError: o.FormatError,
+		reasons: map[queue.Reason]int64{},
+		counter: runCounter[K]{index: map[K]int{}},
+		failing: map[K]*failure{},
+		history: newRecent[K, []run](o.History),
+	}
+	if o.FormatError == nil {
+		in.formatError = func(err error) string { return fmt.Sprint(err) } // it survives a nil pointer's Error
 	}
 	var zero K
 	_, isString := any(zero).(string)
@@ -30,7 +40,7 @@ func newInspector[K comparable](q *queue.Queue[K], o Options[K]) *inspector[K] {
 	case o.Format != nil:
 	case isString:
 		in.format = func(key K) string { return any(key).(string) }
-		in.unformat = func(text string) (K, bool) { return any(text).(K), true }
+		in.unformat = func(text string) K { return any(text).(K) }
 	default:
 		in.format = func(key K) string { return fmt.Sprint(key) }
 	}
@@ -39,28 +49,40 @@ func newInspector[K comparable](q *queue.Queue[K], o Options[K]) *inspector[K] {
 
 func (in *inspector[K]) stats() queue.Stats { return in.q.Stats() }
 
+// scans reports whether the answer to r visits every key.
+func (in *inspector[K]) scans(r request) bool { return r.key == nil || in.unformat == nil }
+
+// A scan is the work of answering one request.
+type scan[K comparable] struct {
+	*inspector[K]
+	ctx    context.Context
+	now    time.Time
+	stats  queue.Stats
+	pauses func() map[string]time.Time // when each paused group's pause ends
+}
+
 func (in *inspector[K]) answer(ctx context.Context, r request) (view, error) {
-	v := view{Queue: r.Queue, History: in.history.limit}
-	if r.key != nil {
-		if key, ok := in.unformat(*r.key); ok {
-			v.Key, v.Now = in.detail(key, in.q.Explain(key)), in.q.Now()
-			return v, nil
+	if in.scans(r) {
+		select {
+		case in.scanning <- struct{}{}:
+			defer func() { <-in.scanning }()
+		case <-ctx.Done():
+			return view{}, ctx.Err()
 		}
 	}
+	s := &scan[K]{inspector: in, ctx: ctx, now: in.q.Now(), stats: in.q.Stats()}
+	s.pauses = sync.OnceValue(s.findPauses)
 
-	select {
-	case in.scanning <- struct{}{}:
-		defer func() { <-in.scanning }()
-	case <-ctx.Done():
-		return v, ctx.Err()
-	}
+	v := view{Queue: r.Queue, Paused: s.stats.Paused, History: in.history.limit}
 	switch {
 	case r.key != nil:
-		v.Key = in.find(ctx, *r.key)
+		v.Key = s.find(*r.key)
+	case r.Show == showGroups:
+		v.Groups = s.groupList(r)
 	case r.list:
-		v.List, v.Key = in.list(ctx, r)
+		v.List, v.Key = s.list(r)
 	default:
-		v.Overview = in.overview(ctx)
+		v.Overview = s.overview()
 	}
 	v.Now = in.q.Now()
 	return v, ctx.Err()
@@ -71,24 +93,41 @@ type found[K comparable] struct {
 	key    K
 	status queue.Status
 	text   string // in a list
-	rank   int64  // in the overview; the highest comes first
+	rank   int64  // the highest comes first
 }
 
-func (in *inspector[K]) detail(key K, status queue.Status) *detail {
-	d := &detail{entry: entry{Key: in.format(key), Status: status}}
-	if d.HotRuns, d.Runs = in.recall(key); len(d.Runs) > 0 {
-		d.LastRun = &d.Runs[0]
-	}
-	if running(status.State) {
-		d.RunningSince, _ = in.start(key)
-	}
-	return d
-}
-
-func (in *inspector[K]) entries(keys []found[K]) []entry {
-	entries := make([]entry, len(keys))
+// details says all that is known of each of keys.
+func (s *scan[K]) details(keys ...found[K]) []detail {
+	details := make([]detail, len(keys))
+	inProgress := map[K]*detail{}
 	for i, f := range keys {
-		entries[i] = in.detail(f.key, f.status).entry
+		d := &details[i]
+		d.Key, d.Status, d.Next, d.Runs = s.format(f.key), f.status, s.nextRun(&f.status), []run{}
+		d.Status.Group = clipGroup(f.status.Group)
+		d.Group = d.Status.Group
+		s.recall(f.key, s.now, d)
+		d.Known = d.Status.State != queue.Idle || d.Status.Gate != "" || d.Status.Hot || d.Status.Failures > 0 ||
+			d.LastRun != nil || d.RecentRuns > 0
+		if running(f.status.State) {
+			inProgress[f.key] = d
+		}
+	}
+	if len(inProgress) > 0 {
+		for _, r := range hook.Of[K](s.q).Runs() {
+			if d := inProgress[r.Key]; d != nil {
+				if d.RunningSince, d.RunningFor = r.Start, r.Reason; r.Start.Before(s.since) {
+					d.RunningSince = s.since // whether or not something else was measuring the queue
+				}
+			}
+		}
+	}
+	return details
+}
+
+func (s *scan[K]) entries(keys []found[K]) []entry {
+	entries := make([]entry, len(keys))
+	for i, d := range s.details(keys...) {
+		entries[i] = d.entry
 	}
 	return entries
 }

@@ -2,107 +2,88 @@ package debug
 
 import (
 	"cmp"
-	"context"
 	"math"
 	"slices"
-	"time"
 
+	"github.com/wakeq/wakeq/internal/hook"
 	"github.com/wakeq/wakeq/queue"
 )
 
-// topKeys is how long the overview's lists of keys are.
-const topKeys = 10
+// topRows is how long the overview's lists are.
+const topRows = 10
 
-// horizons end the spans of a timeline.
-var horizons = [...]struct {
-	name string
-	d    time.Duration
-}{
-	{"1s", time.Second}, {"10s", 10 * time.Second}, {"1m", time.Minute}, {"5m", 5 * time.Minute},
-	{"15m", 15 * time.Minute}, {"1h", time.Hour}, {"6h", 6 * time.Hour}, {"24h", 24 * time.Hour},
-	{"later", math.MaxInt64},
+// A ranking counts keys, and keeps those of the highest rank.
+type ranking[K comparable] struct {
+	top[found[K]]
+	total int
 }
 
-// overview visits every key once, and keeps a few.
-func (in *inspector[K]) overview(ctx context.Context) *overview {
-	o := &overview{Stats: in.q.Stats(), Since: in.since, Runs: in.counts()}
-	newTop := func() *top[found[K]] {
-		return &top[found[K]]{limit: topKeys, compare: func(a, b found[K]) int { return cmp.Compare(b.rank, a.rank) }}
-	}
-	hot, long, failing := newTop(), newTop(), newTop()
+func newRanking[K comparable]() *ranking[K] {
+	return &ranking[K]{top: top[found[K]]{limit: topRows, compare: func(a, b found[K]) int { return cmp.Compare(b.rank, a.rank) }}}
+}
 
-	seen := map[K]bool{}
-	for key := range keysOf(in.recorder, in.hot) {
-		if s := in.q.Explain(key); s.Hot && !seen[key] {
-			n, _ := in.recall(key)
-			hot.offer(found[K]{key: key, status: s, rank: int64(n)})
-			seen[key] = true
+func (r *ranking[K]) add(key K, rank int64) {
+	r.total++
+	r.offer(found[K]{key: key, rank: rank})
+}
+
+// ranked returns the entries of r's keys as they are now, which may be a scan later.
+func (s *scan[K]) ranked(r *ranking[K]) []entry {
+	keys := r.sorted()
+	for i := range keys {
+		keys[i].status = s.q.Explain(keys[i].key)
+	}
+	return s.entries(keys)
+}
+
+// overview visits every key and group once, and keeps a few.
+func (s *scan[K]) overview() *overview {
+	o := &overview{Stats: s.stats, Since: s.since}
+	o.Runs, o.LastStart = s.byReason()
+	o.Groups = s.worstGroups(&o.Totals)
+	busy, hot, failing, long := newRanking[K](), newRanking[K](), newRanking[K](), newRanking[K]()
+
+	// A busy or hot key may be Idle between its runs, and so missing from All.
+	counted, tick := map[K]bool{}, s.tick(s.now)
+	for _, c := range s.counted() {
+		recent := int64(c.recent(tick))
+		if recent >= minBusyRuns {
+			busy.add(c.key, recent)
+		}
+		if c.hotRuns > 0 && s.q.Explain(c.key).Hot {
+			hot.add(c.key, recent<<31+int64(min(c.hotRuns, math.MaxInt32)))
+			counted[c.key] = true
 		}
 	}
 
-	now, timers := in.q.Now(), tallies[K]{}
-	for key, s := range in.q.All() {
-		if ctx.Err() != nil {
+	timers, isFailing := tallies[K]{}, s.isFailing()
+	var key K
+	var status queue.Status
+	for key, status = range s.q.All() {
+		if s.ctx.Err() != nil {
 			break
 		}
-		for _, t := range s.Timers {
-			timers.add(key, t, now)
+		for _, t := range status.Timers {
+			timers.add(key, t, s.now)
 		}
-		if s.Hot && !seen[key] {
-			hot.offer(found[K]{key: key, status: s})
+		if status.Hot && !counted[key] {
+			hot.add(key, 0)
 		}
-		if running(s.State) {
-			if start, ok := in.start(key); ok {
-				long.offer(found[K]{key: key, status: s, rank: int64(now.Sub(start))})
-			}
-		}
-		if s.Failures > 0 {
-			failing.offer(found[K]{key: key, status: s, rank: int64(s.Failures)})
+		if isFailing(key, &status) {
+			failing.add(key, int64(status.Failures))
 		}
 	}
-	o.Timeline = timers.timelines(in.format)
-	o.Hot, o.Running, o.Failing = in.entries(hot.sorted()), in.entries(long.sorted()), in.entries(failing.sorted())
+	for _, r := range hook.Of[K](s.q).Runs() {
+		long.add(r.Key, int64(s.now.Sub(r.Start)))
+	}
 
-	// Some of those runs have ended during the scan, and some of their keys are running again.
+	s.now = s.q.Now()
+	o.Timeline = timers.timelines(s.format)
+	o.Busy, o.Hot, o.Failing, o.Running = s.ranked(busy), s.ranked(hot), s.ranked(failing), s.ranked(long)
+	o.Totals.Busy, o.Totals.Hot, o.Totals.Failing, o.Totals.Running = busy.total, hot.total, failing.total, long.total
+
+	// Some of those runs may have ended since, and some of their keys be running again.
 	o.Running = slices.DeleteFunc(o.Running, func(e entry) bool { return e.RunningSince.IsZero() })
 	slices.SortStableFunc(o.Running, func(a, b entry) int { return a.RunningSince.Compare(b.RunningSince) })
 	return o
-}
-
-// tallies count armed timers, by trigger.
-type tallies[K comparable] map[string]*tally[K]
-
-type tally[K comparable] struct {
-	nextKey K
-	next    time.Time
-	counts  [len(horizons)]int
-}
-
-func (all tallies[K]) add(key K, timer queue.Timer, now time.Time) {
-	t := all[timer.Trigger]
-	if t == nil {
-		t = &tally[K]{nextKey: key, next: timer.When}
-		all[timer.Trigger] = t
-	} else if timer.When.Before(t.next) {
-		t.nextKey, t.next = key, timer.When
-	}
-	i := 0
-	for d := timer.When.Sub(now); d > horizons[i].d; {
-		i++
-	}
-	t.counts[i]++
-}
-
-// timelines returns the tallies by the triggers' names.
-func (all tallies[K]) timelines(format func(K) string) []timeline {
-	lines := []timeline{}
-	for trigger, t := range all {
-		line := timeline{Trigger: trigger, NextKey: format(t.nextKey), Next: t.next}
-		for i, n := range t.counts {
-			line.Spans = append(line.Spans, span{horizons[i].name, n})
-		}
-		lines = append(lines, line)
-	}
-	slices.SortFunc(lines, func(a, b timeline) int { return cmp.Compare(a.Trigger, b.Trigger) })
-	return lines
 }

@@ -2,13 +2,10 @@ package debug
 
 import (
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base64"
-	"fmt"
 	"html/template"
-	"io"
 	"net/url"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -17,8 +14,8 @@ import (
 )
 
 var (
-	//go:embed page.html
-	pageHTML string
+	//go:embed *.html
+	templates embed.FS
 	//go:embed page.css
 	pageCSS string
 )
@@ -31,9 +28,10 @@ var securityPolicy = func() string {
 }()
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").Funcs(template.FuncMap{
+	return template.Must(template.New("page.html").Funcs(template.FuncMap{
 		"css":     func() template.CSS { return template.CSS(pageCSS) },
 		"text":    visible,
+		"legible": legible,
 		"number":  grouped[int],
 		"count":   grouped[int64],
 		"length":  length,
@@ -43,7 +41,9 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 		"heat":    heat,
 		"tiles":   tiles,
 		"link":    link,
-	}).Parse(pageHTML))
+		"plural":  plural,
+		"add":     func(a, b int) int { return a + b },
+	}).ParseFS(templates, "*.html"))
 })
 
 // A page is what the template sees.
@@ -51,21 +51,104 @@ type page struct {
 	view
 	Request request
 	Names   []string
-}
-
-func render(w io.Writer, v view, r request, names []string) error {
-	return pageTemplate().Execute(w, &page{v, r, names})
+	Refusal string // why the request is bad
 }
 
 // JSON links to the same view as JSON.
-func (p *page) JSON() string { return p.Request.with("format", "json") }
+func (p *page) JSON() string { return p.Request.with("format", "json").link() }
 
-// When says how far t is from now, as in "in 5m 10s" or "3s ago".
-func (p *page) When(t time.Time) string {
-	if t.After(p.Now) {
+// First links to the first page of the list.
+func (p *page) First() string { return p.Request.without("after", "before").link() }
+
+// Unfiltered links to the same key or search in a queue, among all its keys.
+func (p *page) Unfiltered(queue string) string {
+	if p.Request.key != nil {
+		return link(queue, "key", *p.Request.key)
+	}
+	return link(queue, "search", p.Request.Search)
+}
+
+// Similar links to a search for the last part of the key's text: its name, in any namespace.
+func (p *page) Similar() string {
+	return link(p.Queue, "search", p.Key.Key[strings.LastIndex(p.Key.Key, "/")+1:])
+}
+
+// Never reports whether t is the queue's "for ever".
+func (p *page) Never(t time.Time) bool { return never(t, p.Now) }
+
+// Until says how far ahead t is, as in "in 5m 10s".
+func (p *page) Until(t time.Time) string {
+	switch {
+	case p.Never(t):
+		return "never"
+	case t.After(p.Now):
 		return "in " + length(t.Sub(p.Now))
 	}
-	return length(p.Now.Sub(t)) + " ago"
+	return "now"
+}
+
+// Age says how long ago t was, as in "5m 10s".
+func (p *page) Age(t time.Time) string { return length(p.Now.Sub(t)) }
+
+// A row gives a nested template one value, and the page that it is on.
+type row struct {
+	Page  *page
+	Value any
+}
+
+// Row makes the argument of a nested template.
+func (p *page) Row(value any) row { return row{p, value} }
+
+// Grouped reports whether the overview has groups to show. Without Config.Group every
+// key is in the group "", which is worth a row only if it is blocked.
+func (p *page) Grouped() bool {
+	groups := p.Overview.Groups
+	return len(groups) > 1 || len(groups) == 1 && (groups[0].Name != "" || groups[0].Blocked != "")
+}
+
+// What the overview calls out, besides failing, hot and blocked keys.
+const (
+	longTime     = time.Minute // for a run, or for Ready keys to see none start
+	spinningRuns = 30          // recent runs of one key
+)
+
+// findings is what is wrong with a queue.
+type findings struct {
+	Stalled         int // the keys that could start, if none has for long
+	Stuck, Spinning *entry
+	Any             bool
+}
+
+// Findings judges the overview.
+func (p *page) Findings() (f findings) {
+	o := p.Overview
+	if !p.Paused && p.Now.Sub(p.QuietSince()) >= longTime {
+		f.Stalled = o.Stats.Ready - o.Stats.Blocked
+	}
+	if len(o.Running) > 0 && p.Now.Sub(o.Running[0].RunningSince) >= longTime {
+		f.Stuck = &o.Running[0]
+	}
+	if len(o.Busy) > 0 && o.Busy[0].RecentRuns >= spinningRuns {
+		f.Spinning = &o.Busy[0]
+	}
+	f.Any = f != findings{} || o.Totals.Failing+o.Totals.Hot+o.Stats.Blocked > 0
+	return f
+}
+
+// QuietSince returns the time since which no run is known to have started.
+func (p *page) QuietSince() time.Time {
+	if p.Overview.LastStart.IsZero() {
+		return p.Overview.Since
+	}
+	return p.Overview.LastStart
+}
+
+// plural writes a count with the words for one or for many, as in "2 keys are".
+func plural(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return grouped(n) + " " + many
 }
 
 // link takes a queue's name, and then parameters' names and values in turn.
@@ -75,46 +158,6 @@ func link(queue string, parameters ...string) string {
 		query.Set(parameters[i], parameters[i+1])
 	}
 	return "?" + query.Encode()
-}
-
-// visible quotes s if a reader could not otherwise see all of it.
-func visible(s string) string {
-	if quoted := strconv.Quote(s); s == "" || s != strings.TrimSpace(s) || quoted != `"`+s+`"` {
-		return quoted
-	}
-	return s
-}
-
-// grouped writes a count as 1,234,567.
-func grouped[N int | int64](n N) string {
-	if n < 1000 {
-		return fmt.Sprint(n)
-	}
-	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
-}
-
-// length writes a duration with at most two units.
-func length(d time.Duration) string {
-	const day = 24 * time.Hour
-	two := func(big, small time.Duration, bigName, smallName string) string {
-		if rest := d % big / small; rest > 0 {
-			return fmt.Sprintf("%d%s %d%s", d/big, bigName, rest, smallName)
-		}
-		return fmt.Sprintf("%d%s", d/big, bigName)
-	}
-	switch {
-	case d >= day:
-		return two(day, time.Hour, "d", "h")
-	case d >= time.Hour:
-		return two(time.Hour, time.Minute, "h", "m")
-	case d >= time.Minute:
-		return two(time.Minute, time.Second, "m", "s")
-	case d >= time.Second:
-		return d.Truncate(100 * time.Millisecond).String()
-	case d >= time.Millisecond:
-		return d.Truncate(time.Millisecond).String()
-	}
-	return "<1ms"
 }
 
 // heat shades a span from 0 to 4, by its share of the fullest in its row.
@@ -133,11 +176,17 @@ type tile struct {
 }
 
 func tiles(s queue.Stats) []tile {
+	ready := "for a worker"
+	if s.Paused {
+		ready = "but the queue is paused"
+	} else if s.Blocked > 0 {
+		ready = grouped(s.Blocked) + " of them blocked"
+	}
 	return []tile{
 		{"Waiting", s.Waiting, "for a timer"},
 		{"Held", s.Held, "behind a gate"},
-		{"Ready", s.Ready, "for a worker"},
-		{"Running", s.Running - s.Dirty, "on a worker"},
+		{"Ready", s.Ready, ready},
+		{"Running", s.Running, "on a worker"},
 		{"Dirty", s.Dirty, "running, and due again"},
 	}
 }

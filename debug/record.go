@@ -3,77 +3,68 @@ package debug
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/wakeq/wakeq/internal/hook"
 	"github.com/wakeq/wakeq/queue"
 )
 
 const (
 	runsPerKey = 8
 	maxReasons = 256 // 32 triggers have billions of combinations
-	maxHotKeys = 256
+	maxFailing = 8192
 	readBatch  = 256
 )
 
-// A recorder remembers what the queue does not: runs. The queue calls record with
+// A recorder remembers what the queue does not: past runs. The queue calls record with
 // its own lock held, so nothing here may call the queue or hold mu for long.
 type recorder[K comparable] struct {
-	since time.Time
+	since       time.Time
+	outcome     func() hook.Outcome // of the run whose end is being reported
+	formatError func(error) string
 
-	mu      sync.Mutex
-	reasons map[queue.Reason]int64
-	starts  map[K]time.Time   // of the running keys
-	hot     *recent[K, int]   // hot runs; such a key may be Idle, and so missing from All
-	history *recent[K, []run] // the latest run last
-}
-
-func newRecorder[K comparable](now time.Time, history int) *recorder[K] {
-	return &recorder[K]{
-		since:   now,
-		reasons: map[queue.Reason]int64{},
-		starts:  map[K]time.Time{},
-		hot:     newRecent[K, int](maxHotKeys),
-		history: newRecent[K, []run](history),
-	}
+	mu        sync.Mutex
+	lastStart time.Time
+	reasons   map[queue.Reason]int64
+	counter   runCounter[K]
+	failing   map[K]*failure    // apart from the history, which a resync of many keys flushes
+	history   *recent[K, []run] // the latest run last
 }
 
 func running(s queue.State) bool { return s == queue.Running || s == queue.Dirty }
 
 func (r *recorder[K]) record(s queue.Sample[K]) {
-	if running(s.From) == running(s.To) {
-		return
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if running(s.To) {
+	switch was, is := running(s.From), running(s.To); {
+	case is && !was:
 		r.started(&s)
-		return
-	}
-	delete(r.starts, s.Key)
-	if runs := r.history.find(s.Key); runs != nil {
-		(*runs)[len(*runs)-1].End = s.At
+	case was && !is:
+		r.ended(&s)
+	case s.To == queue.Idle: // removed, so an object with the same name starts afresh
+		r.mu.Lock()
+		delete(r.failing, s.Key)
+		r.mu.Unlock()
 	}
 }
 
+func (r *recorder[K]) tick(t time.Time) int64 { return int64(t.Sub(r.since) / tickLength) }
+
 func (r *recorder[K]) started(s *queue.Sample[K]) {
-	r.starts[s.Key] = s.At
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.lastStart = s.At
+	r.counter.add(s, r.tick(s.At))
 	if len(r.reasons) < maxReasons || r.reasons[s.Reason] > 0 {
 		r.reasons[s.Reason]++
 	} else {
 		r.reasons[queue.Reason{}]++
 	}
-	if s.Hot {
-		n, fresh := r.hot.touch(s.Key)
-		if *n++; fresh {
-			*n = 1
-		}
-	}
 	if r.history.limit > 0 {
 		runs, fresh := r.history.touch(s.Key)
 		if fresh {
-			*runs = (*runs)[:0]
+			*runs = slices.Delete(*runs, 0, len(*runs))
 		} else if len(*runs) == runsPerKey {
 			*runs = slices.Delete(*runs, 0, 1)
 		}
@@ -81,77 +72,110 @@ func (r *recorder[K]) started(s *queue.Sample[K]) {
 	}
 }
 
-// counts returns the runs by Reason, the most first.
-func (r *recorder[K]) counts() []reasonCount {
-	counts := []reasonCount{}
+var outcomeNames = [...]string{hook.Succeeded: "succeeded", hook.Failed: "failed", hook.Interrupted: "interrupted"}
+
+func (r *recorder[K]) ended(s *queue.Sample[K]) {
+	// The text is taken now: an error may change later, or keep much memory alive.
+	outcome, text := r.outcome(), ""
+	if s.Err != nil {
+		text = clipError(r.formatError(s.Err))
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var reason queue.Reason
+	if runs := r.history.find(s.Key); runs != nil {
+		last := &(*runs)[len(*runs)-1]
+		last.End, last.Outcome, last.Error, reason = s.At, outcomeNames[outcome], text, last.Reason
+	}
+	if outcome == hook.Failed {
+		r.failed(s, reason, text)
+	} else if outcome == hook.Succeeded || s.To == queue.Idle {
+		delete(r.failing, s.Key)
+	}
+}
+
+func (r *recorder[K]) failed(s *queue.Sample[K], reason queue.Reason, text string) {
+	f := r.failing[s.Key]
+	if f == nil {
+		if len(r.failing) == maxFailing {
+			for other := range r.failing { // any one
+				delete(r.failing, other)
+				break
+			}
+		}
+		f = &failure{Since: s.At.Add(-s.Ran), FirstReason: cmp.Or(reason, r.counter.find(s.Key).reason), FirstError: text}
+		r.failing[s.Key] = f
+	}
+	f.Runs++
+	f.Error = text
+}
+
+// byReason returns the counts of runs, the highest first, and when the last run began.
+func (r *recorder[K]) byReason() (counts []reasonCount, lastStart time.Time) {
+	counts = []reasonCount{}
 	r.mu.Lock()
 	for reason, n := range r.reasons {
 		counts = append(counts, reasonCount{reason, n})
 	}
+	lastStart = r.lastStart
 	r.mu.Unlock()
 	slices.SortFunc(counts, func(a, b reasonCount) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Reason.String(), b.Reason.String()))
 	})
-	return counts
+	return counts, lastStart
 }
 
-// start returns when key's run began, and false if it is not running.
-func (r *recorder[K]) start(key K) (time.Time, bool) {
+// recall fills in what is remembered of key.
+func (r *recorder[K]) recall(key K, now time.Time, d *detail) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	t, ok := r.starts[key]
-	return t, ok
-}
-
-// adopt lets the runs that began before the recorder count from since.
-func (r *recorder[K]) adopt(q *queue.Queue[K]) {
-	if q.Stats().Running == 0 {
-		return
+	c, tick := r.counter.find(key), r.tick(now)
+	d.HotRuns, d.RecentRuns, d.LastReason = c.hotRuns, c.recent(tick), c.reason
+	d.RecentRunsPartial = c.wholeFrom > max(tick, 0)
+	if f := r.failing[key]; f != nil {
+		d.Failing = new(failure)
+		*d.Failing = *f
+		d.Failing.Partial = f.Runs < d.Status.Failures
 	}
-	for key, s := range q.All() {
-		if !running(s.State) {
-			continue
-		}
-		r.mu.Lock()
-		if _, known := r.starts[key]; !known {
-			r.starts[key] = r.since
-		}
-		r.mu.Unlock()
-
-		// From here on record sees the run end, but it may have ended already.
-		if !running(q.Explain(key).State) {
-			r.mu.Lock()
-			if r.starts[key].Equal(r.since) {
-				delete(r.starts, key)
-			}
-			r.mu.Unlock()
-		}
+	if runs := r.history.find(key); runs != nil {
+		d.Runs = append(d.Runs, *runs...)
+		slices.Reverse(d.Runs)
+		d.LastRun = &d.Runs[0]
 	}
 }
 
-// recall returns how many hot runs key has had, and its history with the latest run first.
-func (r *recorder[K]) recall(key K) (hotRuns int, runs []run) {
+// counted returns a copy of the counts of recent runs.
+func (r *recorder[K]) counted() []runCount[K] {
+	counts := make([]runCount[K], maxCounted)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if n := r.hot.find(key); n != nil {
-		hotRuns = *n
-	}
-	runs = []run{}
-	if h := r.history.find(key); h != nil {
-		runs = append(runs, *h...)
-		slices.Reverse(runs)
-	}
-	return hotRuns, runs
+	return counts[:copy(counts, r.counter.counts)]
 }
 
-// keysOf yields the keys of one of the recorder's tables, without its lock.
-func keysOf[K comparable, V any](r *recorder[K], table *recent[K, V]) iter.Seq[K] {
+// isFailing returns a test of whether a key has a failure count, or its last run had
+// failed by now. A run that fails while a retry is armed adds nothing to the count.
+func (r *recorder[K]) isFailing() func(K, *queue.Status) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	failed := maps.Clone(r.failing)
+	return func(key K, s *queue.Status) bool { return s.Failures > 0 || failed[key] != nil }
+}
+
+// inHistory reports whether the history has key.
+func (r *recorder[K]) inHistory(key K) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.history.find(key) != nil
+}
+
+// historyKeys yields the keys of the history, without holding the lock.
+func (r *recorder[K]) historyKeys() iter.Seq[K] {
 	return func(yield func(K) bool) {
 		var batch []K
 		for from := 0; from == 0 || len(batch) == readBatch; from += readBatch {
 			batch = batch[:0]
 			r.mu.Lock()
-			for _, s := range table.slots[from:min(from+readBatch, len(table.slots))] {
+			for _, s := range r.history.slots[from:min(from+readBatch, len(r.history.slots))] {
 				batch = append(batch, s.key)
 			}
 			r.mu.Unlock()

@@ -18,6 +18,17 @@ const (
 
 var states = []queue.State{queue.Idle, queue.Waiting, queue.Held, queue.Ready, queue.Running, queue.Dirty}
 
+// The values of the parameter "show".
+const (
+	showFailing = "failing"
+	showBusy    = "busy"
+	showHot     = "hot"
+	showBlocked = "blocked"
+	showGroups  = "groups"
+)
+
+var shows = []string{showFailing, showBusy, showHot, showBlocked, showGroups}
+
 // A request is valid query parameters.
 type request struct {
 	Queue string
@@ -25,11 +36,13 @@ type request struct {
 
 	key *string // "" is a key too
 
-	list   bool
-	Search string
-	State  *queue.State
-	after  *string
-	limit  int
+	list          bool
+	Search        string
+	State         *queue.State
+	Show          string
+	Group         *string
+	after, before *string
+	limit         int
 
 	query url.Values
 }
@@ -52,7 +65,11 @@ func parse(rawQuery string, queues []string) (request, error) {
 	case r.Queue == "" && (r.list || r.key != nil):
 		return r, fmt.Errorf("queue is missing, and must be one of %q", queues)
 	case r.list && r.key != nil:
-		return r, fmt.Errorf("key is %q, and must come without search, state, after and limit", *r.key)
+		return r, fmt.Errorf("key is %q, and must come without search, state, after and limit, or any other parameter of a list", *r.key)
+	case r.after != nil && r.before != nil:
+		return r, fmt.Errorf("before is %q, and must come without after", *r.before)
+	case r.Show == showGroups && (r.State != nil || r.Group != nil):
+		return r, fmt.Errorf("show is %q, and must come without state and group", r.Show)
 	}
 	return r, nil
 }
@@ -77,6 +94,13 @@ func (r *request) set(name, value string, queues []string) (err error) {
 		r.list, r.Search = true, value
 	case "after":
 		r.list, r.after = true, &value
+	case "before":
+		r.list, r.before = true, &value
+	case "group":
+		r.list, r.Group = true, &value
+	case "show":
+		r.list, r.Show = true, value
+		return must(slices.Contains(shows, value), "one of %v", shows)
 	case "state":
 		i := slices.IndexFunc(states, func(s queue.State) bool { return strings.EqualFold(s.String(), value) })
 		if r.list = true; i >= 0 {
@@ -88,16 +112,63 @@ func (r *request) set(name, value string, queues []string) (err error) {
 		r.limit, err = strconv.Atoi(value)
 		return must(err == nil && r.limit >= 1 && r.limit <= maxLimit, "a number from 1 to %d", maxLimit)
 	default:
-		return fmt.Errorf("the parameter %q is unknown: there are queue, key, search, state, after, limit and format", name)
+		return fmt.Errorf("the parameter %q is unknown: there are queue, key, search, state, show, group, after, before, limit and format", name)
 	}
 	return nil
 }
 
-// with returns the request as a relative URL, with one parameter changed.
-func (r request) with(name, value string) string {
-	query := maps.Clone(r.query)
-	if query.Set(name, value); r.Queue != "" {
-		query.Set("queue", r.Queue)
+// matcher returns a test of whether a text has each word of the search, in any case.
+// Quotes around a word are taken to have been pasted from a log.
+func (r request) matcher() func(string) bool {
+	words := strings.Fields(strings.ToLower(r.Search))
+	for i, word := range words {
+		words[i] = strings.Trim(word, `"'`)
 	}
-	return "?" + query.Encode()
+	return func(text string) bool {
+		for _, word := range words {
+			if !strings.Contains(text, word) && !strings.Contains(strings.ToLower(text), word) {
+				return false
+			}
+		}
+		return true
+	}
+}
+
+// likeness is above 0 if text is the whole search but for case and spaces, and highest if it is the same.
+func (r request) likeness(text string) int64 {
+	switch trimmed := strings.TrimSpace(r.Search); {
+	case r.Search == "":
+		return 0
+	case text == r.Search:
+		return 3
+	case text == trimmed:
+		return 2
+	case strings.EqualFold(text, trimmed):
+		return 1
+	}
+	return 0
+}
+
+// with returns r with one parameter changed, for link.
+func (r request) with(name, value string) request {
+	r = r.without()
+	r.query.Set(name, value)
+	return r
+}
+
+// without returns r without some parameters, for link.
+func (r request) without(names ...string) request {
+	r.query = maps.Clone(r.query)
+	for _, name := range names {
+		r.query.Del(name)
+	}
+	return r
+}
+
+// link returns r's parameters as a relative URL.
+func (r request) link() string {
+	if r.Queue != "" && !r.query.Has("queue") {
+		r = r.with("queue", r.Queue)
+	}
+	return "?" + r.query.Encode()
 }

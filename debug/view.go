@@ -12,13 +12,19 @@ type view struct {
 
 	Queue   string    `json:"queue,omitzero"`
 	Now     time.Time `json:"now,omitzero"` // on the queue's clock
+	Paused  bool      `json:"paused,omitzero"`
 	History int       `json:"-"`
 
 	// One of these.
-	Overview *overview `json:"overview,omitzero"`
-	List     *list     `json:"list,omitzero"`
+	Overview *overview  `json:"overview,omitzero"`
+	List     *list      `json:"list,omitzero"`
+	Groups   *groupList `json:"groups,omitzero"`
 
 	Key *detail `json:"key,omitzero"` // also beside a list, if the search is a whole key
+
+	// If the key is unknown, or the search finds nothing:
+	Elsewhere  []string `json:"elsewhere,omitzero"`  // the other queues that have it
+	Unsearched []string `json:"unsearched,omitzero"` // those that are too large to look in
 }
 
 type summary struct {
@@ -27,13 +33,27 @@ type summary struct {
 }
 
 type overview struct {
-	Stats    queue.Stats   `json:"stats"`
-	Since    time.Time     `json:"since"` // Register
-	Runs     []reasonCount `json:"runs"`
-	Timeline []timeline    `json:"timeline"`
-	Hot      []entry       `json:"hot"`
-	Running  []entry       `json:"running"`
-	Failing  []entry       `json:"failing"`
+	Stats     queue.Stats   `json:"stats"`
+	Since     time.Time     `json:"since"` // Register
+	Runs      []reasonCount `json:"runs"`
+	Timeline  []timeline    `json:"timeline"`
+	Hot       []entry       `json:"hot"`
+	Running   []entry       `json:"running"`
+	Failing   []entry       `json:"failing"`
+	Busy      []entry       `json:"busy"`
+	Groups    []group       `json:"groups"`
+	Totals    totals        `json:"totals"`
+	LastStart time.Time     `json:"lastStart,omitzero"` // of any run since Register
+}
+
+// totals are the lengths of the lists of which an overview has the first rows.
+type totals struct {
+	Hot           int `json:"hot"`
+	Running       int `json:"running"`
+	Failing       int `json:"failing"`
+	Busy          int `json:"busy"`
+	Groups        int `json:"groups"`
+	BlockedGroups int `json:"blockedGroups"`
 }
 
 type reasonCount struct {
@@ -55,24 +75,65 @@ type span struct {
 	Count  int    `json:"count"`
 }
 
+// paging says where a page is in its list. The URLs are relative to the page's own.
+type paging struct {
+	Matches  int    `json:"matches"` // on all pages
+	Offset   int    `json:"offset"`  // on the pages before this one
+	Previous string `json:"previous,omitzero"`
+	Next     string `json:"next,omitzero"`
+}
+
 type list struct {
-	Matches int     `json:"matches"` // on all pages
-	Keys    []entry `json:"keys"`
-	Next    string  `json:"next,omitzero"` // the next page's URL, relative to this one's
+	paging
+	Keys []entry `json:"keys"`
+}
+
+type groupList struct {
+	paging
+	Groups []group `json:"groups"`
+}
+
+// A group is a queue.GroupStatus with its name.
+type group struct {
+	Name        string    `json:"name"`
+	Ready       int       `json:"ready"`
+	Running     int       `json:"running"`
+	Limit       int       `json:"limit,omitzero"`
+	Blocked     string    `json:"blocked,omitzero"`
+	PausedUntil time.Time `json:"pausedUntil,omitzero"`
 }
 
 // An entry is a row about a key.
 type entry struct {
 	Key          string       `json:"key"`
 	Status       queue.Status `json:"status"`
+	Group        string       `json:"group,omitzero"`
+	Next         next         `json:"next"`
 	RunningSince time.Time    `json:"runningSince,omitzero"`
+	RunningFor   []string     `json:"runningFor,omitzero"` // the Reason of the run in progress
 	HotRuns      int          `json:"hotRuns,omitzero"`
 	LastRun      *run         `json:"lastRun,omitzero"`
+	LastReason   queue.Reason `json:"lastReason,omitzero"` // known without a history too
+	Failing      *failure     `json:"failing,omitzero"`
+
+	RecentRuns        int  `json:"recentRuns,omitzero"`
+	RecentRunsPartial bool `json:"recentRunsPartial,omitzero"` // there may have been more
 }
 
 type detail struct {
 	entry
-	Runs []run `json:"runs"` // the latest first
+	Known bool  `json:"known"`
+	Runs  []run `json:"runs"` // the latest first
+}
+
+// A failure is the failed runs of a key since its last success.
+type failure struct {
+	Since       time.Time    `json:"since"`
+	Runs        int          `json:"runs"`
+	Error       string       `json:"error,omitzero"` // the latest
+	FirstReason queue.Reason `json:"firstReason"`
+	FirstError  string       `json:"firstError,omitzero"`
+	Partial     bool         `json:"partial,omitzero"` // the limiter has counted more, so it may have begun earlier
 }
 
 type run struct {
@@ -82,4 +143,6 @@ type run struct {
 	Priority int          `json:"priority"`
 	Hot      bool         `json:"hot"`
 	Waited   float64      `json:"waitedSeconds"`
+	Outcome  string       `json:"outcome,omitzero"` // "succeeded", "failed" or "interrupted", once it has ended
+	Error    string       `json:"error,omitzero"`
 }

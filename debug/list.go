@@ -1,0 +1,143 @@
+package debug
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/wakeq/wakeq/queue"
+)
+
+// minBusyRuns is how many recent runs make a key busy.
+const minBusyRuns = 2
+
+// A filter chooses keys. The status comes first, as it is cheaper than the text.
+type filter[K comparable] struct {
+	status func(K, *queue.Status) bool
+	text   func(string) bool
+}
+
+// live yields the keys that pass, of those that are not Idle.
+func (s *scan[K]) live(f filter[K]) iter.Seq[found[K]] {
+	return func(yield func(found[K]) bool) {
+		var c found[K]
+		for c.key, c.status = range s.q.All() {
+			if s.ctx.Err() != nil {
+				return
+			}
+			if f.status(c.key, &c.status) {
+				if c.text = s.format(c.key); f.text(c.text) && !yield(c) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// explained yields those of keys that pass.
+func (s *scan[K]) explained(keys iter.Seq[K], f filter[K]) iter.Seq[found[K]] {
+	return func(yield func(found[K]) bool) {
+		var c found[K]
+		for c.key = range keys {
+			if s.ctx.Err() != nil {
+				return
+			}
+			if c.text = s.format(c.key); f.text(c.text) {
+				if c.status = s.q.Explain(c.key); f.status(c.key, &c.status) && !yield(c) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// matching yields the keys that pass: the queue's, and then the Idle ones that the history
+// has or, if wanted, that have run recently or been hot.
+func (s *scan[K]) matching(f filter[K], counted bool) iter.Seq[found[K]] {
+	idle := filter[K]{text: f.text, status: func(key K, status *queue.Status) bool {
+		return status.State == queue.Idle && f.status(key, status)
+	}}
+	sources := []iter.Seq[found[K]]{s.live(f), s.explained(s.historyKeys(), idle)}
+	if tick := s.tick(s.now); counted {
+		sources = append(sources, s.explained(s.countedKeys(func(c *runCount[K]) bool {
+			return (c.recent(tick) > 0 || c.hotRuns > 0 && s.q.Explain(c.key).Hot) && !s.inHistory(c.key)
+		}), idle))
+	}
+	return func(yield func(found[K]) bool) {
+		for _, source := range sources {
+			for f := range source {
+				if !yield(f) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *scan[K]) countedKeys(wanted func(*runCount[K]) bool) iter.Seq[K] {
+	return func(yield func(K) bool) {
+		counts := s.counted()
+		for i := range counts {
+			if wanted(&counts[i]) && !yield(counts[i].key) {
+				return
+			}
+		}
+	}
+}
+
+// find returns the key with this text. One that nobody knows of is Idle.
+func (s *scan[K]) find(text string) *detail {
+	if s.unformat != nil {
+		key := s.unformat(text)
+		return &s.details(found[K]{key: key, status: s.q.Explain(key)})[0]
+	}
+	f := filter[K]{func(K, *queue.Status) bool { return true }, func(t string) bool { return t == text }}
+	for match := range s.matching(f, true) {
+		return &s.details(match)[0]
+	}
+	return &detail{entry: entry{Key: text, Next: s.nextRun(new(queue.Status))}, Runs: []run{}}
+}
+
+// selected yields the keys of r's list, on all its pages.
+func (s *scan[K]) selected(r request) iter.Seq[found[K]] {
+	shown := func(K, *queue.Status) bool { return true }
+	switch r.Show {
+	case showFailing:
+		isFailing := s.isFailing()
+		shown = func(key K, status *queue.Status) bool { return status.State != queue.Idle && isFailing(key, status) }
+	case showHot:
+		shown = func(_ K, status *queue.Status) bool { return status.Hot }
+	case showBlocked:
+		shown = func(_ K, status *queue.Status) bool { return status.Blocked != "" }
+	}
+	f := filter[K]{text: r.matcher(), status: func(key K, status *queue.Status) bool {
+		state := status.State
+		return (r.State == nil || *r.State == state || *r.State == queue.Running && state == queue.Dirty) &&
+			(r.Group == nil || state >= queue.Ready && *r.Group == clipGroup(status.Group)) && shown(key, status)
+	}}
+	if tick := s.tick(s.now); r.Show == showBusy {
+		return s.explained(s.countedKeys(func(c *runCount[K]) bool { return c.recent(tick) >= minBusyRuns }), f)
+	}
+	return s.matching(f, r.Search != "" || r.Show == showHot)
+}
+
+// list returns a page of keys in the order of their text, and any key that is the whole search.
+func (s *scan[K]) list(r request) (l *list, whole *detail) {
+	page := newPager(r, func(f found[K]) string { return f.text })
+	var best found[K]
+	for f := range s.selected(r) {
+		page.offer(f)
+		if f.rank = r.likeness(f.text); f.rank > best.rank {
+			best = f
+		}
+	}
+	if s.ctx.Err() != nil {
+		return nil, nil
+	}
+	if best.rank > 0 && r.after == nil && r.before == nil {
+		whole = &s.details(best)[0]
+	}
+	keys, paging := page.result()
+	// A key that went Idle during the scan may have come twice.
+	keys = slices.CompactFunc(keys, func(a, b found[K]) bool { return a.key == b.key })
+	return &list{paging, s.entries(keys)}, whole
+}
