@@ -1,23 +1,28 @@
 package metrics
 
 import (
+	"iter"
+	"slices"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/wakeq/wakeq/internal/hook"
 	"github.com/wakeq/wakeq/queue"
 )
 
 // A Collector is the series of one queue. Those of several queues can share a
 // registry if their names differ.
 type Collector struct {
-	stats func() queue.Stats
-	stop  func()
+	stats    func() queue.Stats
+	groups   iter.Seq2[string, queue.GroupStatus]
+	triggers func() []string
+	stop     func()
 
-	keys, gated, hot *prometheus.Desc
-	runs             *prometheus.CounterVec
-	hotRuns          prometheus.Counter
-	lateness         prometheus.Histogram
+	keys, gated, hot, paused, blocked *prometheus.Desc
+	runs                              *prometheus.CounterVec
+	hotRuns                           prometheus.Counter
+	lateness                          prometheus.Histogram
 
 	byReason map[queue.Reason][]prometheus.Counter // under the queue's lock
 }
@@ -35,8 +40,9 @@ func NewCollector[K comparable](name string, q *queue.Queue[K]) *Collector {
 		panic("metrics: NewCollector's queue is nil")
 	}
 	labels := prometheus.Labels{"name": label(name)}
+	inside := hook.Of[K](q)
 	c := &Collector{
-		stats: q.Stats,
+		stats: q.Stats, groups: q.Groups(), triggers: inside.Triggers,
 		keys: prometheus.NewDesc("wakeq_keys",
 			"Keys in each state. A dirty key is running and will run again; it is not counted under running.",
 			[]string{"state"}, labels),
@@ -44,6 +50,9 @@ func NewCollector[K comparable](name string, q *queue.Queue[K]) *Collector {
 			"Keys with an event behind a gate, by the gate that opens last.", []string{"gate"}, labels),
 		hot: prometheus.NewDesc("wakeq_hot_keys",
 			"Keys with an event that found the throttle's bucket empty, until the bucket is full again.", nil, labels),
+		paused: prometheus.NewDesc("wakeq_paused", "1 from Pause until Resume, and otherwise 0.", nil, labels),
+		blocked: prometheus.NewDesc("wakeq_blocked_keys",
+			"Ready keys that may not start, by the first cause that holds.", []string{"cause"}, labels),
 		runs: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "wakeq_runs_total", ConstLabels: labels,
 			Help: "Runs started. A run counts once under each trigger in its reason.",
@@ -54,15 +63,12 @@ func NewCollector[K comparable](name string, q *queue.Queue[K]) *Collector {
 		}),
 		lateness: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: "wakeq_deadline_lateness_seconds", ConstLabels: labels,
-			Help:    "Time from the first deadline that a run serves to the start of that run.",
+			Help:    "Time from the first deadline that a run serves to the start of that run, after any pause or gate.",
 			Buckets: []float64{.001, .01, .1, .3, 1, 3, 10, 30, 100, 300, 1000},
 		}),
 		byReason: map[queue.Reason][]prometheus.Counter{},
 	}
-	// A rate needs a series that was there before the first run.
-	for _, builtIn := range []string{"add", "after", "retry"} {
-		c.runs.WithLabelValues(builtIn)
-	}
+	gated := inside.Gated()
 	c.stop = q.Measure(func(s queue.Sample[K]) {
 		if s.From != queue.Ready || s.To != queue.Running {
 			return
@@ -74,7 +80,12 @@ func NewCollector[K comparable](name string, q *queue.Queue[K]) *Collector {
 			c.hotRuns.Inc()
 		}
 		if s.Fired {
-			c.lateness.Observe(s.Late.Seconds())
+			// Time behind a pause or a gate is meant, and so is not lateness.
+			late := min(s.Late, inside.SincePause())
+			if slices.ContainsFunc(gated, s.Reason.Has) {
+				late = min(late, s.Waited)
+			}
+			c.lateness.Observe(late.Seconds())
 		}
 	})
 	return c
@@ -106,12 +117,14 @@ func (c *Collector) Describe(ch chan<- *prometheus.Desc) {
 	ch <- c.keys
 	ch <- c.gated
 	ch <- c.hot
+	ch <- c.paused
+	ch <- c.blocked
 	c.runs.Describe(ch)
 	c.hotRuns.Describe(ch)
 	c.lateness.Describe(ch)
 }
 
-// Collect is for the registry. It reads the queue's Stats, and visits no key.
+// Collect is for the registry. It visits no key, and the groups only if some key is blocked.
 func (c *Collector) Collect(ch chan<- prometheus.Metric) {
 	gauge := func(d *prometheus.Desc, n int, labels ...string) {
 		ch <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, float64(n), labels...)
@@ -127,7 +140,35 @@ func (c *Collector) Collect(ch chan<- prometheus.Metric) {
 	gauge(c.gated, s.Throttled, "throttle")
 	gauge(c.gated, s.BackingOff, "backoff")
 	gauge(c.hot, s.Hot)
+	paused := 0
+	if s.Paused {
+		paused = 1
+	}
+	gauge(c.paused, paused)
+	for cause, n := range c.blockedKeys(s) {
+		gauge(c.blocked, n, cause)
+	}
+
+	// A rate needs a series that was there before the first run.
+	for _, name := range c.triggers() {
+		c.runs.WithLabelValues(label(name))
+	}
 	c.runs.Collect(ch)
 	c.hotRuns.Collect(ch)
 	c.lateness.Collect(ch)
+}
+
+// blockedKeys counts the Ready keys by their Status.Blocked.
+func (c *Collector) blockedKeys(s queue.Stats) map[string]int {
+	keys := map[string]int{"pause": 0, "group-pause": 0, "group-running": 0, "group-pace": 0}
+	if s.Paused {
+		keys["pause"] = s.Ready
+	} else if s.Blocked > 0 {
+		for _, g := range c.groups {
+			if g.Blocked != "" {
+				keys[g.Blocked] += g.Ready
+			}
+		}
+	}
+	return keys
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 	"go.uber.org/goleak"
+	"golang.org/x/time/rate"
 
 	"github.com/wakeq/wakeq/metrics"
 	"github.com/wakeq/wakeq/queue"
@@ -149,6 +150,85 @@ func TestLatenessIsFromTheDeadlineToTheRunAndNotForEvents(t *testing.T) {
 		wantLines(t, scrape(t, c),
 			`wakeq_deadline_lateness_seconds_count{name="q"} 1`, `wakeq_deadline_lateness_seconds_sum{name="q"} 20`,
 			`wakeq_deadline_lateness_seconds_bucket{name="q",le="10"} 0`, `wakeq_deadline_lateness_seconds_bucket{name="q",le="30"} 1`)
+	})
+}
+
+func byHundreds(key int) string { return fmt.Sprint("tenant-", key/100) }
+
+func TestEachBlockedKeyCountsUnderOneCause(t *testing.T) {
+	cfg := queue.Config[int]{Group: byHundreds, GroupLimits: func(group string) queue.Limits {
+		return map[string]queue.Limits{"tenant-1": {Running: 1}, "tenant-2": {Pace: rate.NewLimiter(rate.Every(time.Hour), 1)}}[group]
+	}}
+	measured(t, cfg, func(t *testing.T, q *queue.Queue[int], c *metrics.Collector) {
+		wantBlocked := func(paused, pause, groupPause, running, pace int) {
+			t.Helper()
+			const line = `wakeq_blocked_keys{cause="%s",name="q"} %d`
+			text := scrape(t, c)
+			wantLines(t, text, fmt.Sprint(`wakeq_paused{name="q"} `, paused),
+				fmt.Sprintf(line, "pause", pause), fmt.Sprintf(line, "group-pause", groupPause),
+				fmt.Sprintf(line, "group-running", running), fmt.Sprintf(line, "group-pace", pace))
+			if strings.Contains(text, "tenant") {
+				t.Errorf("a group is named in\n%s", text)
+			}
+		}
+		wantBlocked(0, 0, 0, 0, 0)
+		q.PauseGroup("tenant-0", time.Hour)
+		q.PauseGroup("tenant-3", time.Hour)
+		for _, key := range []int{0, 300, 301, 302, 100, 101, 102, 200, 201, 202, 203} {
+			q.Add(key)
+		}
+		q.Get()
+		q.Get()
+		q.Add(400)
+		wantBlocked(0, 0, 4, 2, 3)
+		q.Pause()
+		wantBlocked(1, 10, 0, 0, 0)
+		q.Resume()
+		wantBlocked(0, 0, 4, 2, 3)
+	})
+}
+
+func TestATriggerHasItsSeriesBeforeItsFirstRun(t *testing.T) {
+	measured(t, queue.Config[int]{GatedTimers: []string{"poll"}}, func(t *testing.T, q *queue.Queue[int], c *metrics.Collector) {
+		q.Trigger("cleanup")
+		wantLines(t, scrape(t, c), `wakeq_runs_total{name="q",trigger="poll"} 0`, `wakeq_runs_total{name="q",trigger="cleanup"} 0`)
+	})
+}
+
+// In each case a deadline comes after a minute, may be served after an hour, and is
+// served two seconds later. Only those two seconds should bring anyone out of bed.
+func TestWaitingOnPurposeIsNotLateness(t *testing.T) {
+	cfg := queue.Config[int]{GatedTimers: []string{"poll"}, Group: byHundreds}
+	for name, block := range map[string]func(*queue.Queue[int]) (release func()){
+		"a pause":         func(q *queue.Queue[int]) func() { q.Pause(); return q.Resume },
+		"a group's pause": func(q *queue.Queue[int]) func() { q.PauseGroup("tenant-0", time.Hour); return func() {} },
+		"a hold":          func(q *queue.Queue[int]) func() { q.Hold(1, time.Hour); return func() {} },
+		"a backoff": func(q *queue.Queue[int]) func() {
+			q.Trigger("retry").After(1, time.Hour, queue.Earliest)
+			return func() {}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			measured(t, cfg, func(t *testing.T, q *queue.Queue[int], c *metrics.Collector) {
+				release := block(q)
+				q.Trigger("poll").After(1, time.Minute, queue.Earliest)
+				time.Sleep(time.Hour)
+				release()
+				time.Sleep(2 * time.Second)
+				serve(q, nil)
+				wantLines(t, scrape(t, c), `wakeq_deadline_lateness_seconds_sum{name="q"} 2`)
+			})
+		})
+	}
+}
+
+func TestAnotherGroupsPauseHidesNoLateness(t *testing.T) {
+	measured(t, queue.Config[int]{Group: byHundreds}, func(t *testing.T, q *queue.Queue[int], c *metrics.Collector) {
+		q.PauseGroup("tenant-1", 2*time.Minute)
+		q.AddAfter(1, time.Minute)
+		time.Sleep(3 * time.Minute)
+		serve(q, nil)
+		wantLines(t, scrape(t, c), `wakeq_deadline_lateness_seconds_sum{name="q"} 120`)
 	})
 }
 

@@ -1,8 +1,10 @@
 // Package metrics is a Prometheus collector for what client-go's workqueue_* series
-// do not show. Each series has the label "name", and none ever has a key as a label.
+// do not show. Each series has the label "name", and none ever has a key or a group as a label.
 //
 //	wakeq_keys{state}                 keys that are waiting, held, ready, running or dirty
 //	wakeq_gated_keys{gate}            keys with an event behind hold, debounce, throttle or backoff
+//	wakeq_blocked_keys{cause}         Ready keys behind pause, group-pause, group-running or group-pace
+//	wakeq_paused                      1 from Pause until Resume
 //	wakeq_hot_keys                    keys that have emptied their throttle's bucket
 //	wakeq_runs_total{trigger}         runs, once under each trigger in their Reason
 //	wakeq_hot_runs_total              runs that were Hot
@@ -10,5 +12,5 @@
 //
 // The file alerts.yaml beside it has alert rules on these.
 //
-// The package imports client_golang and the public API of package queue.
+// The package imports client_golang, package queue and internal/hook.
 package metrics

@@ -21,10 +21,12 @@ func Example() {
 		fmt.Println(f.GetName())
 	}
 	// Output:
+	// wakeq_blocked_keys
 	// wakeq_deadline_lateness_seconds
 	// wakeq_gated_keys
 	// wakeq_hot_keys
 	// wakeq_hot_runs_total
 	// wakeq_keys
+	// wakeq_paused
 	// wakeq_runs_total
 }

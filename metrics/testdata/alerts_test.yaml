@@ -61,3 +61,57 @@ tests:
             exp_annotations:
               summary: Queue stuck has 40 ready keys and starts no run.
               description: Every worker is stuck or gone. The debug page lists the longest runs.
+
+  # Blocked keys are no stall, but one key that could start and does not is.
+  - interval: 1m
+    input_series:
+      - {series: 'wakeq_keys{name="paused",state="ready"}', values: 40+0x40}
+      - {series: 'wakeq_blocked_keys{name="paused",cause="pause"}', values: 40+0x40}
+      - {series: 'wakeq_runs_total{name="paused",trigger="add"}', values: 9+0x40}
+      - {series: 'wakeq_keys{name="blocked",state="ready"}', values: 40+0x40}
+      - {series: 'wakeq_blocked_keys{name="blocked",cause="group-pause"}', values: 30+0x40}
+      - {series: 'wakeq_blocked_keys{name="blocked",cause="group-running"}', values: 10+0x40}
+      - {series: 'wakeq_runs_total{name="blocked",trigger="add"}', values: 9+0x40}
+      - {series: 'wakeq_keys{name="stuck",state="ready"}', values: 40+0x40}
+      - {series: 'wakeq_blocked_keys{name="stuck",cause="group-pace"}', values: 39+0x20 0+0x19}
+      - {series: 'wakeq_runs_total{name="stuck",trigger="add"}', values: 9+0x40}
+      # A circuit breaker's group is paused, and then lets one run through, in turn.
+      - {series: 'wakeq_blocked_keys{name="breaker",cause="group-pause"}', values: 5+0x15 0+0x4 5+0x19}
+      - {series: 'wakeq_blocked_keys{name="breaker",cause="group-running"}', values: 0+0x15 4+0x4 0+0x19}
+    alert_rule_test:
+      - alertname: WakeqStalled
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {name: stuck, severity: critical}
+            exp_annotations:
+              summary: Queue stuck has 1 ready keys and starts no run.
+              description: Every worker is stuck or gone. The debug page lists the longest runs.
+      - {alertname: WakeqGroupBlocked, eval_time: 29m}
+      - alertname: WakeqGroupBlocked
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {name: blocked, severity: warning}
+            exp_annotations:
+              summary: Queue blocked has had keys in blocked groups for 30 minutes, 40 now.
+              description: A tenant is paused, slow or over its rate, and the others go on. The debug page lists the groups.
+          - exp_labels: {name: breaker, severity: warning}
+            exp_annotations:
+              summary: Queue breaker has had keys in blocked groups for 30 minutes, 5 now.
+              description: A tenant is paused, slow or over its rate, and the others go on. The debug page lists the groups.
+
+  # A standby beside a leader is silent. Two standbys are not.
+  - interval: 1m
+    input_series:
+      - {series: 'wakeq_blocked_keys{job="led",instance="a",name="q",cause="pause"}', values: 0+0x20}
+      - {series: 'wakeq_blocked_keys{job="led",instance="b",name="q",cause="pause"}', values: 40+0x20}
+      - {series: 'wakeq_blocked_keys{job="unled",instance="a",name="q",cause="pause"}', values: 7+0x20}
+      - {series: 'wakeq_blocked_keys{job="unled",instance="b",name="q",cause="pause"}', values: 40+0x20}
+    alert_rule_test:
+      - {alertname: WakeqPausedEverywhere, eval_time: 14m}
+      - alertname: WakeqPausedEverywhere
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: unled, name: q, severity: warning}
+            exp_annotations:
+              summary: Queue q has ready keys and is paused in every replica.
+              description: No replica holds the lease, or a Pause had no Resume.
