@@ -1,0 +1,116 @@
+// Package kittest runs a reconciler in a unit test, with no manager: for a given Reason,
+// and with the deadlines that it sets in plain sight.
+//
+// It imports queue and controller-runtime, but not its manager.
+package kittest
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/wakeq/wakeq/ctrlq/internal/bridge"
+	"github.com/wakeq/wakeq/ctrlq/internal/loop"
+	"github.com/wakeq/wakeq/queue"
+)
+
+// A Controller calls a reconciler as a real one would, on real queues whose clock stands
+// still at the time of New. It starts no goroutine, and is not safe for concurrent use.
+type Controller[K comparable] struct {
+	reconciler reconcile.TypedReconciler[K]
+	clock      stoppedClock
+	queues     map[K]*keyQueue[K]
+}
+
+// Each key has a queue of its own, so that no other key is ever ahead of it.
+type keyQueue[K comparable] struct {
+	*loop.Queue[K]
+	view priorityqueue.PriorityQueue[K]
+}
+
+// New returns a Controller for r, whose context works with kit.RunFrom and ctrlq.WorkFrom.
+// It panics if r is nil.
+func New[K comparable](r reconcile.TypedReconciler[K]) *Controller[K] {
+	if r == nil {
+		panic("kittest: the reconciler is nil")
+	}
+	return &Controller[K]{r, stoppedClock(time.Now()), map[K]*keyQueue[K]{}}
+}
+
+// An Outcome is what a run returned, and what is planned for its key afterwards.
+type Outcome struct {
+	Result reconcile.Result
+	Err    error
+
+	// Deadlines has the time left on each timer, from this run or an earlier one: the named
+	// deadlines, "poll", "requeue" and "retry". One that is due already has 0.
+	Deadlines map[string]time.Duration
+	// Hold and GroupPause are the time left of each, or 0.
+	Hold, GroupPause time.Duration
+}
+
+// Reconcile runs key once for the given names, such as "edit" or "cleanup", or for "add"
+// if there are none. A name uses up its pending deadline, and no hold or pause delays the
+// run. As on a real controller, the Reason also has any name that is due already, and
+// those of a failed run just before. A panic in the reconciler reaches the caller.
+func (c *Controller[K]) Reconcile(ctx context.Context, key K, reason ...string) (o Outcome) {
+	q := c.queueOf(key)
+	if len(reason) == 0 {
+		reason = []string{"add"}
+	}
+	for _, name := range reason {
+		q.Native.Trigger(name).After(key, 0, queue.Earliest)
+	}
+	q.Native.PauseGroup("", 0)
+	o.Result, o.Err = c.work(bridge.InTest(ctx), q)
+
+	now, status := c.clock.Now(), q.Native.Explain(key)
+	o.Deadlines = map[string]time.Duration{}
+	for _, t := range status.Timers {
+		o.Deadlines[t.Trigger] = t.When.Sub(now)
+	}
+	for _, name := range status.Pending.Names() {
+		o.Deadlines[name] = 0
+	}
+	if status.Gate == "hold" {
+		o.Hold = status.NotBefore.Sub(now)
+	}
+	for _, g := range q.Native.Groups() {
+		o.GroupPause = max(g.PausedUntil.Sub(now), 0)
+	}
+	return o
+}
+
+func (c *Controller[K]) queueOf(key K) *keyQueue[K] {
+	if c.queues[key] == nil {
+		q := loop.New(loop.Config[K]{Requeue: queue.Replace, Queue: queue.Config[K]{Clock: c.clock, RetryPolicy: queue.Replace}})
+		c.queues[key] = &keyQueue[K]{q, bridge.Start(q, "", nil)}
+	}
+	return c.queues[key]
+}
+
+// work makes the calls of a controller's worker.
+func (c *Controller[K]) work(ctx context.Context, q *keyQueue[K]) (reconcile.Result, error) {
+	key, priority, _ := q.view.GetWithPriority()
+	defer q.view.Done(key)
+	result, err := bridge.Wrap(q.Queue, c.reconciler).Reconcile(ctx, key)
+	switch {
+	case errors.Is(err, reconcile.TerminalError(nil)):
+	case err == nil && result.RequeueAfter > 0:
+		q.view.Forget(key)
+		q.view.AddWithOpts(priorityqueue.AddOpts{After: result.RequeueAfter, Priority: &priority}, key)
+	case err != nil || result.Requeue: //nolint:staticcheck // reconcilers still return it
+		q.view.AddWithOpts(priorityqueue.AddOpts{RateLimited: true, Priority: &priority}, key)
+	default:
+		q.view.Forget(key)
+	}
+	return result, err
+}
+
+type stoppedClock time.Time
+
+func (c stoppedClock) Now() time.Time                     { return time.Time(c) }
+func (stoppedClock) After(time.Duration) <-chan time.Time { return nil }

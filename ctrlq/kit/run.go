@@ -1,0 +1,108 @@
+package kit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/wakeq/wakeq/ctrlq/internal/bridge"
+	"github.com/wakeq/wakeq/ctrlq/internal/loop"
+	"github.com/wakeq/wakeq/queue"
+)
+
+// A Run is one call of Reconcile: why it came, and the way to plan the key's later runs.
+// Its methods take effect at once, whatever Reconcile goes on to return, and do nothing if
+// the object has been deleted or created again since the run began, but for PauseGroup.
+type Run struct {
+	// Reason has the names that [Builder.For] lists, the kinds of owned and watched objects,
+	// the names of deadlines, "poll", "requeue" for a RequeueAfter, and "retry". After a
+	// failure it also has those of the failed run.
+	Reason queue.Reason
+	// Hot is whether one of the run's events found the throttle's bucket empty.
+	Hot bool
+
+	plan loop.Planner
+}
+
+// RunFrom returns the run that ctx belongs to. If ctx is not from the controller of a
+// [Builder] or from package kittest, the Reason is empty and the methods panic.
+func RunFrom(ctx context.Context) Run {
+	p := bridge.PlannerFrom(ctx)
+	if p == nil {
+		return Run{}
+	}
+	reason, hot := p.Why()
+	return Run{reason, hot, p}
+}
+
+func (r Run) planner() loop.Planner {
+	if r.plan == nil {
+		panic("kit: this context has no run: build the controller with kit.NewControllerManagedBy, " +
+			"or in a unit test call Reconcile through package kittest")
+	}
+	return r.plan
+}
+
+// builtIn are the names that the kit gives to runs.
+var builtIn = []string{"list", "resync", "create", "edit", "update", "deleting", "delete", "poll", "requeue", "retry", "add", "after"}
+
+func checkName(name string) error {
+	switch {
+	case name == "":
+		return errors.New("the name is empty")
+	case slices.Contains(builtIn, name):
+		return fmt.Errorf("the name %q is built in: choose another", name)
+	}
+	return nil
+}
+
+func deadlineName(name string) string {
+	if err := checkName(name); err != nil {
+		panic("kit: a deadline: " + err.Error())
+	}
+	return name
+}
+
+// After sets the key's deadline of this name to d from now, at the run's priority. The
+// policy says what becomes of one that is pending. The deadline passes every gate and
+// does not wait for a retry.
+//
+// Names are meant to be constants. After panics on one that is empty or built in, and
+// when the queue's 32 are used up: a controller has room for at least 6.
+func (r Run) After(name string, d time.Duration, policy queue.Policy) {
+	r.planner().After(deadlineName(name), d, policy)
+}
+
+// At is After with the time from now until when.
+func (r Run) At(name string, when time.Time, policy queue.Policy) {
+	p := r.planner()
+	p.After(deadlineName(name), when.Sub(p.Now()), policy)
+}
+
+// Cancel takes away the key's deadline of this name, or with "requeue" its pending
+// RequeueAfter. It panics on any other name that After refuses.
+func (r Run) Cancel(name string) {
+	if name != "requeue" {
+		deadlineName(name)
+	}
+	r.planner().Cancel(name)
+}
+
+// Poll runs the key once every period, with the Reason "poll", until its object is deleted
+// or Poll gets a period <= 0. The same period again changes nothing, so call it on every
+// run that has found the object. Polls have low priority, and wait while the key is held
+// or a retry is pending.
+func (r Run) Poll(period time.Duration) { r.planner().Poll(period) }
+
+// Hold keeps events, polls and RequeueAfters from running the key until d from now, in
+// place of any earlier Hold. Edits, deletions, named deadlines and retries pass.
+func (r Run) Hold(d time.Duration) { r.planner().Hold(d) }
+
+// PauseGroup starts no run of the key's tenant, for any cause, until d from now, in place
+// of any earlier pause. Without a Config.Group it pauses the whole controller.
+func (r Run) PauseGroup(d time.Duration) { r.planner().PauseGroup(d) }
+
+// Remove drops the key's deadlines, poll, gates and failures. With For, a deletion does that.
+func (r Run) Remove() { r.planner().Remove() }
