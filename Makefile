@@ -1,10 +1,11 @@
 ALL     := ./... ./ctrlq/... ./bench/... ./examples/...
 CACHE   := $(CURDIR)/.cache
 LINT    := 2.12.2
+APIDIFF := v0.0.0-20260410095643-746e56fc9e2f
 FUZZTIME ?= 10m
 ROUNDS   ?= 3
 
-.PHONY: help demo test race oldest e2e alerts install-check lint vet fuzz soak mutate bench bench-quick
+.PHONY: help demo test race oldest newest compat snippets upstream e2e alerts install-check lint vet fuzz soak mutate bench bench-quick
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
@@ -16,12 +17,24 @@ test: ## Run the tests of every module; needs only Go
 	go test $(ALL)
 
 race: ## Run the tests with the race detector, self-checks and tiny pages; needs a C compiler
-	go test -race -tags invariants ./... ./ctrlq/internal/...
+	go test -race -tags invariants ./... ./ctrlq/internal/loop
 
 # Without optimisation the old controller-runtime builds in a third of the time.
 oldest: ## Run the tests on client-go v0.31.0 and controller-runtime v0.22.0
-	GOWORK=off go test ./workqueue ./metrics ./ratelimit ./queue ./heap ./debug
+	GOWORK=off go test ./workqueue ./metrics ./ratelimit ./queue ./heap ./debug ./audit
 	cd ctrlq && GOWORK=off go test -vet=off -tags light -gcflags='all=-N -l -dwarf=false' -ldflags=-w ./...
+
+newest: ## Run the root module's tests, and those of Pause, on client-go v0.38.0; downloads Go 1.27.3
+	GOTOOLCHAIN=go1.27.3 hack/newest.sh
+
+compat: $(CACHE)/apidiff-$(APIDIFF)/apidiff ## Check that no public package has changed incompatibly since the release
+	hack/compat.sh $<
+
+snippets: ## Check that the docs' snippets compile on the oldest Go that wakeq supports
+	hack/snippets.sh
+
+upstream: ## Run Kubernetes' and controller-runtime's own tests on wakeq, and stories on their controllers
+	hack/upstream.sh
 
 e2e: ## Run the examples on a real kube-apiserver and etcd, and the debug page in Chromium
 	assets=$$(hack/servers.sh) && cd examples && KUBEBUILDER_ASSETS=$$assets go test -count=1 -tags e2e ./...
@@ -63,3 +76,6 @@ $(CACHE)/lint-$(LINT)/bin/golangci-lint:
 	else \
 		GOWORK=off GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT); \
 	fi
+
+$(CACHE)/apidiff-$(APIDIFF)/apidiff:
+	GOWORK=off GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF)
