@@ -187,3 +187,72 @@ func TestTheCountsEqualWhatTheSwapChanges(t *testing.T) {
 		})
 	}
 }
+
+// outages runs 200 keys for two hours. Each asks for a deadline on every run that succeeds,
+// is changed once, and then fails for up to 20 minutes. It returns the deadlines that had no
+// run, and the number of runs.
+func outages(t *testing.T, newQueue maker) (missed, runs int64) {
+	const keys, deadline = 200, 30*time.Minute + time.Millisecond/2
+	synctest.Test(t, func(*testing.T) {
+		q, start := newQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[int](5*time.Millisecond, 1000*time.Second), intConfig{}), time.Now()
+		rng := rand.New(rand.NewPCG(1, 0))
+		var from, to [keys]time.Duration
+		for key := range keys {
+			from[key] = time.Duration(1+rng.IntN(1800)) * time.Second
+			to[key] = from[key] + time.Duration(rng.IntN(1200))*time.Second
+			q.Add(key)
+			time.AfterFunc(from[key], func() { q.Add(key) })
+		}
+		time.AfterFunc(2*time.Hour, q.ShutDown)
+		missed = keys
+		for key, shutdown := q.Get(); !shutdown; key, shutdown = q.Get() {
+			now := time.Since(start)
+			if runs++; now == deadline {
+				missed--
+			}
+			if from[key] <= now && now < to[key] {
+				q.AddRateLimited(key)
+			} else if q.Forget(key); now < deadline {
+				q.AddAfter(key, deadline-now)
+			}
+			q.Done(key)
+		}
+	})
+	return missed, runs
+}
+
+// The audit cannot know how a run that only wakeq makes would end.
+func TestThroughLongOutagesTheDeadlinesAreExactAndTheRunsAnEstimate(t *testing.T) {
+	var report audit.Report
+	missedBefore, runsBefore := outages(t, auditedIn(&report))
+	missedAfter, runsAfter := outages(t, wakeq.NewTypedRateLimitingQueueWithConfig[int])
+	s := summaries(&report)[0]
+	t.Logf("the swap keeps %d deadlines and takes %d runs to %d; the audit says:\n%s", missedBefore-missedAfter, runsBefore, runsAfter, &report)
+	if lost := s.Lost[shadow.ByError].Deadlines; missedAfter != 0 || lost != missedBefore || lost == 0 {
+		t.Errorf("%d deadlines missed before the swap and %d after", missedBefore, missedAfter)
+	}
+	if off := s.ExtraRuns - (runsAfter - runsBefore); max(off, -off) > missedBefore {
+		t.Errorf("the estimate is off by %d runs, which is more than one for each deadline", off)
+	}
+}
+
+func TestAPollThatStopsIsOneLostDeadline(t *testing.T) {
+	// Only the poll's own run asks for the next.
+	poll := func(q intQueue, key int, _ *object, now time.Duration) {
+		if period := 10*time.Minute + time.Millisecond; now%period == 0 {
+			q.AddAfter(key, period)
+		}
+	}
+	var report audit.Report
+	objects, runsBefore := control(t, 0, auditedIn(&report), poll)
+	_, runsAfter := control(t, 0, wakeq.NewTypedRateLimitingQueueWithConfig[int], poll)
+	var stopped int64
+	for _, o := range objects {
+		if o.runs[len(o.runs)-1] < 170*time.Minute {
+			stopped++
+		}
+	}
+	if s := summaries(&report)[0]; stopped == 0 || s.Lost[shadow.ByError].Deadlines != stopped || s.ExtraRuns != stopped || runsAfter-runsBefore <= stopped {
+		t.Errorf("%d polls stop, and the swap takes %d runs to %d; the audit says:\n%s", stopped, runsBefore, runsAfter, &report)
+	}
+}
