@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/wakeq/wakeq/debug"
+	"github.com/wakeq/wakeq/internal/hook"
 	"github.com/wakeq/wakeq/queue"
 )
 
@@ -63,6 +64,20 @@ func TestAFailureThatTheLimiterDoesNotCountIsListed(t *testing.T) {
 	r.Finish("a", errors.New("429"))
 	want(t, r.field("", "overview.failing.*.failing.error", "overview.failing.*.status.failures"), "[429] [0]")
 	want(t, r.field("show=failing", "list.keys.*.key"), "[a]")
+}
+
+func TestAKeyThatWasGivenUpIsListedUntilItSucceeds(t *testing.T) {
+	r := plainRig(t, 0)
+	r.Add("a")
+	r.Get()
+	hook.Of[string](r.Queue).Abandon("a", errors.New("the spec is invalid"))
+	r.clock.Step(time.Hour)
+	want(t, r.field("", "overview.failing.*.failing.error", "overview.failing.*.next.waitsFor"), "[the spec is invalid] [event]")
+	want(t, r.field("show=failing", "list.keys.*.status.state"), "[Idle]")
+	want(t, r.field("search=a", "list.matches", "key.known"), "1 true")
+	want(t, strings.Contains(get(r.h, "?format=json").Body.String(), `"failed":1`), "true")
+	r.run("a", "add")
+	want(t, r.field("", "overview.failing"), "[]")
 }
 
 func TestTheRecordOfFailuresIsBoundedAndSaysWhenItIsPartial(t *testing.T) {

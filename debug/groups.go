@@ -17,12 +17,19 @@ func (s *scan[K]) groups() iter.Seq[group] {
 	}
 }
 
-// findPauses returns when each paused group's pause ends.
-func (s *scan[K]) findPauses() map[string]time.Time {
+// pauses returns when the pauses end that block any of keys, by group.
+func (s *scan[K]) pauses(keys []found[K]) map[string]time.Time {
 	pauses := map[string]time.Time{}
-	for name, g := range s.q.Groups() {
-		if !g.PausedUntil.IsZero() {
-			pauses[name] = g.PausedUntil
+	for _, f := range keys {
+		if f.status.Blocked == "group-pause" {
+			pauses[f.status.Group] = s.now // if it has just ended
+		}
+	}
+	if len(pauses) > 0 {
+		for name, g := range s.q.Groups() {
+			if _, wanted := pauses[name]; wanted && !g.PausedUntil.IsZero() {
+				pauses[name] = g.PausedUntil
+			}
 		}
 	}
 	return pauses
@@ -30,7 +37,12 @@ func (s *scan[K]) findPauses() map[string]time.Time {
 
 // worstGroups returns the blocked groups with the most Ready keys, and then the others.
 func (s *scan[K]) worstGroups(t *totals) []group {
-	blocked := func(g group) int { return min(len(g.Blocked), 1) }
+	blocked := func(g group) int {
+		if g.Blocked == "" || g.Ready == 0 && g.PausedUntil.IsZero() { // a limit that keeps no key back is no trouble
+			return 0
+		}
+		return 1
+	}
 	worst := top[group]{limit: topRows, compare: func(a, b group) int {
 		if order := cmp.Or(blocked(b)-blocked(a), b.Ready-a.Ready, b.Running-a.Running); order != 0 {
 			return order

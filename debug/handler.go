@@ -37,7 +37,7 @@ type Handler struct {
 
 // A source is a registered queue, whatever the type of its keys.
 type source interface {
-	stats() queue.Stats
+	summary(name string) summary
 	scans(request) bool
 	answer(context.Context, request) (view, error)
 }
@@ -125,7 +125,7 @@ func answer(ctx context.Context, r request, queues map[string]source, names []st
 	if r.Queue == "" {
 		v.Queues = []summary{}
 		for _, name := range names {
-			v.Queues = append(v.Queues, summary{name, queues[name].stats()})
+			v.Queues = append(v.Queues, queues[name].summary(name))
 		}
 		return v, nil
 	}
@@ -141,7 +141,7 @@ func answer(ctx context.Context, r request, queues map[string]source, names []st
 			continue
 		}
 		if queues[name].scans(r) {
-			s := queues[name].stats()
+			s := queues[name].summary(name).Stats
 			keys := s.Waiting + s.Held + s.Ready + s.Running
 			if keys > budget {
 				v.Unsearched = append(v.Unsearched, name)

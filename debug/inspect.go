@@ -3,7 +3,6 @@ package debug
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/wakeq/wakeq/internal/hook"
@@ -13,17 +12,16 @@ import (
 // An inspector answers requests about one queue.
 type inspector[K comparable] struct {
 	*recorder[K]
-	q        *queue.Queue[K]
-	gated    []string // Config.GatedTimers
-	format   func(K) string
-	unformat func(string) K // nil if only a scan can find the key with a text
-	scanning chan struct{}  // holds one, so that many requests cannot crowd out the workers
+	q     *queue.Queue[K]
+	gated []string // Config.GatedTimers
+	keyText[K]
+	scanning chan struct{} // holds one, so that many requests cannot crowd out the workers
 }
 
 var _ *inspector[int] // lets importers inline: see package machine
 
 func newInspector[K comparable](q *queue.Queue[K], o Options[K]) *inspector[K] {
-	in := &inspector[K]{q: q, gated: hook.Of[K](q).Gated(), format: o.Format, scanning: make(chan struct{}, 1)}
+	in := &inspector[K]{q: q, gated: hook.Of[K](q).Gated(), keyText: newKeyText(o.Format), scanning: make(chan struct{}, 1)}
 	in.recorder = &recorder[K]{
 		since: q.Now(), outcome: hook.Of[K](q).Outcome, formatError: o.FormatError,
 		reasons: map[queue.Reason]int64{},
@@ -34,20 +32,12 @@ func newInspector[K comparable](q *queue.Queue[K], o Options[K]) *inspector[K] {
 	if o.FormatError == nil {
 		in.formatError = func(err error) string { return fmt.Sprint(err) } // it survives a nil pointer's Error
 	}
-	var zero K
-	_, isString := any(zero).(string)
-	switch {
-	case o.Format != nil:
-	case isString:
-		in.format = func(key K) string { return any(key).(string) }
-		in.unformat = func(text string) K { return any(text).(K) }
-	default:
-		in.format = func(key K) string { return fmt.Sprint(key) }
-	}
 	return in
 }
 
-func (in *inspector[K]) stats() queue.Stats { return in.q.Stats() }
+func (in *inspector[K]) summary(name string) summary {
+	return summary{name, in.q.Stats(), in.failedCount()}
+}
 
 // scans reports whether the answer to r visits every key.
 func (in *inspector[K]) scans(r request) bool { return r.key == nil || in.unformat == nil }
@@ -58,7 +48,7 @@ type scan[K comparable] struct {
 	ctx    context.Context
 	now    time.Time
 	stats  queue.Stats
-	pauses func() map[string]time.Time // when each paused group's pause ends
+	format func(K) string
 }
 
 func (in *inspector[K]) answer(ctx context.Context, r request) (view, error) {
@@ -70,8 +60,7 @@ func (in *inspector[K]) answer(ctx context.Context, r request) (view, error) {
 			return view{}, ctx.Err()
 		}
 	}
-	s := &scan[K]{inspector: in, ctx: ctx, now: in.q.Now(), stats: in.q.Stats()}
-	s.pauses = sync.OnceValue(s.findPauses)
+	s := &scan[K]{inspector: in, ctx: ctx, now: in.q.Now(), stats: in.q.Stats(), format: in.formatter()}
 
 	v := view{Queue: r.Queue, Paused: s.stats.Paused, History: in.history.limit}
 	switch {
@@ -99,15 +88,15 @@ type found[K comparable] struct {
 // details says all that is known of each of keys.
 func (s *scan[K]) details(keys ...found[K]) []detail {
 	details := make([]detail, len(keys))
-	inProgress := map[K]*detail{}
+	inProgress, pauses := map[K]*detail{}, s.pauses(keys)
 	for i, f := range keys {
 		d := &details[i]
-		d.Key, d.Status, d.Next, d.Runs = s.format(f.key), f.status, s.nextRun(&f.status), []run{}
+		d.Key, d.Status, d.Next, d.Runs = s.format(f.key), f.status, s.nextRun(&f.status, pauses[f.status.Group]), []run{}
 		d.Status.Group = clipGroup(f.status.Group)
 		d.Group = d.Status.Group
 		s.recall(f.key, s.now, d)
 		d.Known = d.Status.State != queue.Idle || d.Status.Gate != "" || d.Status.Hot || d.Status.Failures > 0 ||
-			d.LastRun != nil || d.RecentRuns > 0
+			d.LastRun != nil || d.Failing != nil || d.RecentRuns > 0
 		if running(f.status.State) {
 			inProgress[f.key] = d
 		}

@@ -2,6 +2,7 @@ package debug
 
 import (
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/wakeq/wakeq/queue"
@@ -50,28 +51,44 @@ func (s *scan[K]) explained(keys iter.Seq[K], f filter[K]) iter.Seq[found[K]] {
 	}
 }
 
-// matching yields the keys that pass: the queue's, and then the Idle ones that the history
-// has or, if wanted, that have run recently or been hot.
-func (s *scan[K]) matching(f filter[K], counted bool) iter.Seq[found[K]] {
+// matching yields the keys that pass: the queue's, and then those of remembered that are Idle.
+func (s *scan[K]) matching(f filter[K], remembered iter.Seq[K]) iter.Seq[found[K]] {
 	idle := filter[K]{text: f.text, status: func(key K, status *queue.Status) bool {
 		return status.State == queue.Idle && f.status(key, status)
 	}}
-	sources := []iter.Seq[found[K]]{s.live(f), s.explained(s.historyKeys(), idle)}
-	if tick := s.tick(s.now); counted {
-		sources = append(sources, s.explained(s.countedKeys(func(c *runCount[K]) bool {
-			return (c.recent(tick) > 0 || c.hotRuns > 0 && s.q.Explain(c.key).Hot) && !s.inHistory(c.key)
-		}), idle))
-	}
-	return func(yield func(found[K]) bool) {
-		for _, source := range sources {
-			for f := range source {
-				if !yield(f) {
+	return concat(s.live(f), s.explained(remembered, idle))
+}
+
+func concat[T any](first, second iter.Seq[T]) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for _, part := range [...]iter.Seq[T]{first, second} {
+			for item := range part {
+				if !yield(item) {
 					return
 				}
 			}
 		}
 	}
 }
+
+// knownKeys yields, once each, the keys of which some run is on record.
+func (s *scan[K]) knownKeys() iter.Seq[K] {
+	return concat(s.historyKeys(), func(yield func(K) bool) {
+		keys := s.failedKeys()
+		for key := range s.countedKeys(func(c *runCount[K]) bool { return s.recentRuns(c) > 0 || s.isHot(c) }) {
+			keys[key] = nil
+		}
+		for key := range keys {
+			if !s.inHistory(key) && !yield(key) {
+				return
+			}
+		}
+	})
+}
+
+func (s *scan[K]) recentRuns(c *runCount[K]) int { return c.recent(s.tick(s.now)) }
+
+func (s *scan[K]) isHot(c *runCount[K]) bool { return c.hotRuns > 0 && s.q.Explain(c.key).Hot }
 
 func (s *scan[K]) countedKeys(wanted func(*runCount[K]) bool) iter.Seq[K] {
 	return func(yield func(K) bool) {
@@ -91,33 +108,37 @@ func (s *scan[K]) find(text string) *detail {
 		return &s.details(found[K]{key: key, status: s.q.Explain(key)})[0]
 	}
 	f := filter[K]{func(K, *queue.Status) bool { return true }, func(t string) bool { return t == text }}
-	for match := range s.matching(f, true) {
+	for match := range s.matching(f, s.knownKeys()) {
 		return &s.details(match)[0]
 	}
-	return &detail{entry: entry{Key: text, Next: s.nextRun(new(queue.Status))}, Runs: []run{}}
+	return &detail{entry: entry{Key: text, Next: next{WaitsFor: "event", Reason: []string{}}}, Runs: []run{}}
 }
 
 // selected yields the keys of r's list, on all its pages.
 func (s *scan[K]) selected(r request) iter.Seq[found[K]] {
-	shown := func(K, *queue.Status) bool { return true }
-	switch r.Show {
-	case showFailing:
-		isFailing := s.isFailing()
-		shown = func(key K, status *queue.Status) bool { return status.State != queue.Idle && isFailing(key, status) }
-	case showHot:
-		shown = func(_ K, status *queue.Status) bool { return status.Hot }
-	case showBlocked:
+	shown, remembered := func(K, *queue.Status) bool { return true }, s.historyKeys()
+	switch {
+	case r.Show == showFailing:
+		// A run that fails while a retry is armed adds nothing to the count of failures.
+		failed := s.failedKeys()
+		shown = func(key K, status *queue.Status) bool { return status.Failures > 0 || failed[key] != nil }
+		remembered = maps.Keys(failed)
+	case r.Show == showHot:
+		shown, remembered = func(_ K, status *queue.Status) bool { return status.Hot }, s.countedKeys(s.isHot)
+	case r.Show == showBlocked:
 		shown = func(_ K, status *queue.Status) bool { return status.Blocked != "" }
+	case r.Search != "":
+		remembered = s.knownKeys()
 	}
 	f := filter[K]{text: r.matcher(), status: func(key K, status *queue.Status) bool {
 		state := status.State
 		return (r.State == nil || *r.State == state || *r.State == queue.Running && state == queue.Dirty) &&
 			(r.Group == nil || state >= queue.Ready && *r.Group == clipGroup(status.Group)) && shown(key, status)
 	}}
-	if tick := s.tick(s.now); r.Show == showBusy {
-		return s.explained(s.countedKeys(func(c *runCount[K]) bool { return c.recent(tick) >= minBusyRuns }), f)
+	if r.Show == showBusy {
+		return s.explained(s.countedKeys(func(c *runCount[K]) bool { return s.recentRuns(c) >= minBusyRuns }), f)
 	}
-	return s.matching(f, r.Search != "" || r.Show == showHot)
+	return s.matching(f, remembered)
 }
 
 // list returns a page of keys in the order of their text, and any key that is the whole search.

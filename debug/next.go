@@ -20,7 +20,7 @@ type next struct {
 func never(t, now time.Time) bool { return t.Sub(now) > 250*365*24*time.Hour }
 
 // nextRun works a key's next run out from its Status.
-func (s *scan[K]) nextRun(status *queue.Status) next {
+func (s *scan[K]) nextRun(status *queue.Status, groupPausedUntil time.Time) next {
 	n := next{WaitsFor: "event", Reason: status.Pending.Names()}
 	switch {
 	case status.State == queue.Dirty:
@@ -30,7 +30,7 @@ func (s *scan[K]) nextRun(status *queue.Status) next {
 	case status.Blocked == "":
 		n.WaitsFor, n.At = "worker", s.now
 	case status.Blocked == "group-pause":
-		n.WaitsFor, n.At = status.Blocked, s.pauses()[status.Group]
+		n.WaitsFor, n.At = status.Blocked, groupPausedUntil
 	default:
 		n.WaitsFor = status.Blocked
 	}

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/wakeq/wakeq/internal/hook"
-	"github.com/wakeq/wakeq/queue"
 )
 
 // topRows is how long the overview's lists are.
@@ -43,23 +42,25 @@ func (s *scan[K]) overview() *overview {
 	o.Groups = s.worstGroups(&o.Totals)
 	busy, hot, failing, long := newRanking[K](), newRanking[K](), newRanking[K](), newRanking[K]()
 
-	// A busy or hot key may be Idle between its runs, and so missing from All.
-	counted, tick := map[K]bool{}, s.tick(s.now)
+	// A busy, hot or failed key may be Idle, and so missing from All.
+	counted := map[K]bool{}
 	for _, c := range s.counted() {
-		recent := int64(c.recent(tick))
+		recent := int64(s.recentRuns(&c))
 		if recent >= minBusyRuns {
 			busy.add(c.key, recent)
 		}
-		if c.hotRuns > 0 && s.q.Explain(c.key).Hot {
+		if s.isHot(&c) {
 			hot.add(c.key, recent<<31+int64(min(c.hotRuns, math.MaxInt32)))
 			counted[c.key] = true
 		}
 	}
+	failed := s.failedKeys()
+	for key := range failed {
+		failing.add(key, int64(s.q.NumRequeues(key)))
+	}
 
-	timers, isFailing := tallies[K]{}, s.isFailing()
-	var key K
-	var status queue.Status
-	for key, status = range s.q.All() {
+	timers := tallies[K]{}
+	for key, status := range s.q.All() {
 		if s.ctx.Err() != nil {
 			break
 		}
@@ -69,7 +70,7 @@ func (s *scan[K]) overview() *overview {
 		if status.Hot && !counted[key] {
 			hot.add(key, 0)
 		}
-		if isFailing(key, &status) {
+		if status.Failures > 0 && failed[key] == nil {
 			failing.add(key, int64(status.Failures))
 		}
 	}

@@ -1,6 +1,7 @@
 package debug
 
 import (
+	"fmt"
 	"testing"
 	"time"
 )
@@ -20,6 +21,33 @@ func TestCountsAreGroupedInThrees(t *testing.T) {
 	for n, want := range map[int]string{0: "0", 999: "999", 1000: "1,000", 12003045: "12,003,045"} {
 		if got := grouped(n); got != want {
 			t.Errorf("%d is %q, want %q", n, got, want)
+		}
+	}
+}
+
+type (
+	stringer      struct{ n *int }
+	stringerError struct{ stringer }
+)
+
+func (s stringer) String() string   { return fmt.Sprint("n=", *s.n) }
+func (stringerError) Error() string { return "an error" }
+
+func TestAKeysTextIsWhatFmtPrints(t *testing.T) {
+	one := 1
+	sameAsFmt(t, stringer{&one}, stringer{}) // the second panics
+	sameAsFmt(t, &stringer{&one}, nil)
+	sameAsFmt(t, stringerError{stringer{&one}})
+	sameAsFmt[fmt.Stringer](t, time.Second, nil)
+	sameAsFmt(t, struct{ a, b int }{1, 2})
+}
+
+func sameAsFmt[K comparable](t *testing.T, keys ...K) {
+	t.Helper()
+	format := newKeyText[K](nil).formatter()
+	for _, key := range keys {
+		if got, want := format(key), fmt.Sprint(key); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

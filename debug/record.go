@@ -152,13 +152,17 @@ func (r *recorder[K]) counted() []runCount[K] {
 	return counts[:copy(counts, r.counter.counts)]
 }
 
-// isFailing returns a test of whether a key has a failure count, or its last run had
-// failed by now. A run that fails while a retry is armed adds nothing to the count.
-func (r *recorder[K]) isFailing() func(K, *queue.Status) bool {
+// failedKeys returns the keys whose last run failed. The values must not be read.
+func (r *recorder[K]) failedKeys() map[K]*failure {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	failed := maps.Clone(r.failing)
-	return func(key K, s *queue.Status) bool { return s.Failures > 0 || failed[key] != nil }
+	return maps.Clone(r.failing)
+}
+
+func (r *recorder[K]) failedCount() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.failing)
 }
 
 // inHistory reports whether the history has key.

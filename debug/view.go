@@ -28,8 +28,9 @@ type view struct {
 }
 
 type summary struct {
-	Name  string      `json:"name"`
-	Stats queue.Stats `json:"stats"`
+	Name   string      `json:"name"`
+	Stats  queue.Stats `json:"stats"`
+	Failed int         `json:"failed"` // the keys whose last run failed
 }
 
 type overview struct {
