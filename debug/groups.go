@@ -35,13 +35,16 @@ func (s *scan[K]) pauses(keys []found[K]) map[string]time.Time {
 	return pauses
 }
 
+// Troubled reports whether g is blocked, other than by a limit that keeps no key back.
+func (g group) Troubled() bool { return g.Blocked != "" && (g.Ready > 0 || !g.PausedUntil.IsZero()) }
+
 // worstGroups returns the blocked groups with the most Ready keys, and then the others.
 func (s *scan[K]) worstGroups(t *totals) []group {
 	blocked := func(g group) int {
-		if g.Blocked == "" || g.Ready == 0 && g.PausedUntil.IsZero() { // a limit that keeps no key back is no trouble
-			return 0
+		if g.Troubled() {
+			return 1
 		}
-		return 1
+		return 0
 	}
 	worst := top[group]{limit: topRows, compare: func(a, b group) int {
 		if order := cmp.Or(blocked(b)-blocked(a), b.Ready-a.Ready, b.Running-a.Running); order != 0 {

@@ -23,6 +23,7 @@ func TestTheOverviewSaysWhatBlocksEachGroup(t *testing.T) {
 		}
 	}
 	r.PauseGroup("paused", 10*time.Minute)
+	r.says("", "1 group is blocked, with no key Ready yet")
 	add("paused", 4)
 	add("capped", 3)
 	add("paced", 2)

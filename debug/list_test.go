@@ -41,6 +41,7 @@ func TestEveryListPagesBothWaysWhileKeysLeave(t *testing.T) {
 		step("", "[g/0 g/1 g/2]")
 		step("next", "[g/3 g/4 g/5]")
 		step("next", "[g/6 g/7]")
+		r.says(at, "7 to 8 of 8")
 		want(t, r.field(at, "list.offset", "list.next"), "6 <nil>")
 		step("previous", "[g/3 g/4 g/5]")
 		if r.Remove("g/0"); parameters == "show=busy" || parameters == "search=G/" { // it has still run

@@ -42,7 +42,6 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 		"tiles":   tiles,
 		"link":    link,
 		"plural":  plural,
-		"add":     func(a, b int) int { return a + b },
 	}).ParseFS(templates, "*.html"))
 })
 
@@ -131,7 +130,7 @@ func (p *page) Findings() (f findings) {
 	if len(o.Busy) > 0 && o.Busy[0].RecentRuns >= spinningRuns {
 		f.Spinning = &o.Busy[0]
 	}
-	f.Any = f != findings{} || o.Totals.Failing+o.Totals.Hot+o.Stats.Blocked > 0
+	f.Any = f != findings{} || o.Totals.Failing+o.Totals.Hot+o.Stats.Blocked+o.Totals.BlockedGroups > 0
 	return f
 }
 
@@ -178,7 +177,7 @@ type tile struct {
 func tiles(s queue.Stats) []tile {
 	ready := "for a worker"
 	if s.Paused {
-		ready = "but the queue is paused"
+		ready = "for Resume"
 	} else if s.Blocked > 0 {
 		ready = grouped(s.Blocked) + " of them blocked"
 	}

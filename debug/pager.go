@@ -44,10 +44,11 @@ func (p *pager[T]) result() ([]T, paging) {
 	if len(items) == 0 {
 		return items, where
 	}
-	if where.Offset > 0 {
+	where.First, where.Last = where.Offset+1, where.Offset+len(items)
+	if where.First > 1 {
 		where.Previous = p.r.without("after").with("before", p.text(items[0])).link()
 	}
-	if where.Offset+len(items) < p.total {
+	if where.Last < p.total {
 		where.Next = p.r.without("before").with("after", p.text(items[len(items)-1])).link()
 	}
 	return items, where

@@ -82,6 +82,8 @@ type paging struct {
 	Offset   int    `json:"offset"`  // on the pages before this one
 	Previous string `json:"previous,omitzero"`
 	Next     string `json:"next,omitzero"`
+
+	First, Last int `json:"-"` // the numbers of its rows, from 1
 }
 
 type list struct {
