@@ -5,6 +5,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/go-rod/rod"
+	"github.com/go-rod/rod/lib/proto"
 )
 
 // startBrowser runs Chromium until the test ends.
@@ -40,6 +42,7 @@ func startBrowser(t *testing.T) *rod.Browser {
 		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
 		"--disable-component-update", "--disable-sync", "--remote-debugging-port=0", "--user-data-dir=" + profile,
 		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+		"--disable-features=BackForwardCache", // Back then depends on the page's headers, as it does after some minutes
 	}
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--no-sandbox") // it does not start as root otherwise
@@ -73,4 +76,103 @@ func eventually(t *testing.T, what string, holds func() bool) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
 	}
+}
+
+// A tab is a page of the browser, whose failures are the test's.
+type tab struct {
+	*rod.Page
+	t *testing.T
+}
+
+// These avoid rod's own waits, which need the page's JavaScript.
+
+func (p tab) call(request interface{ Call(proto.Client) error }) {
+	p.t.Helper()
+	if err := request.Call(p); err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+func (p tab) open(url string) {
+	loaded := p.WaitNavigation(proto.PageLifecycleEventNameLoad)
+	p.MustNavigate(url)
+	loaded()
+}
+
+func (p tab) click(selector string) {
+	loaded, e := p.WaitNavigation(proto.PageLifecycleEventNameLoad), p.MustElement(selector)
+	p.call(proto.DOMScrollIntoViewIfNeeded{ObjectID: e.Object.ObjectID})
+	at := e.MustShape().OnePointInside()
+	p.Mouse.MustMoveTo(at.X, at.Y).MustClick(proto.InputMouseButtonLeft)
+	loaded()
+}
+
+func (p tab) search(text string) {
+	p.call(proto.DOMFocus{ObjectID: p.MustElement("input[type=search]").Object.ObjectID})
+	p.MustEval(`() => document.activeElement.select()`)
+	p.MustInsertText(text)
+	p.click("button")
+}
+
+func (p tab) text(selector string) string {
+	return p.MustEval(`s => document.querySelector(s)?.innerText ?? ""`, selector).Str()
+}
+
+func (p tab) want(selector string, parts ...string) {
+	p.t.Helper()
+	for _, part := range parts {
+		if text := p.text(selector); !strings.Contains(text, part) {
+			p.t.Errorf("%s is %q, without %q", selector, text, part)
+		}
+	}
+}
+
+func (p tab) back() {
+	loaded := p.WaitNavigation(proto.PageLifecycleEventNameLoad)
+	p.MustEval(`() => { setTimeout(() => history.back()) }`)
+	loaded()
+}
+
+// texts returns the text of each element that matches.
+func (p tab) texts(selector string) (all []string) {
+	expression := fmt.Sprintf(`[...document.querySelectorAll(%q)].map(e => e.innerText)`, selector)
+	r, err := proto.RuntimeEvaluate{Expression: expression, ReturnByValue: true}.Call(p)
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	for _, text := range r.Result.Value.Arr() {
+		all = append(all, text.Str())
+	}
+	return all
+}
+
+func (p tab) wantNo(selector, part string) {
+	p.t.Helper()
+	if text := p.text(selector); text == "" || strings.Contains(text, part) {
+		p.t.Errorf("%s is %q, and should be there without %q", selector, text, part)
+	}
+}
+
+// wantAllInSight checks that nothing needs scrolling sideways, in the page or in a part
+// of it, and that no text is tiny.
+func (p tab) wantAllInSight(name string, width int) {
+	p.t.Helper()
+	if bad := p.MustEval(`width => [...document.querySelectorAll("body *")].filter(e =>
+		e.getBoundingClientRect().right > width || e.innerText && parseFloat(getComputedStyle(e).fontSize) < 12
+	).slice(0, 3).map(e => e.outerHTML.slice(0, 200)).join("\n")`, width).Str(); bad != "" {
+		p.t.Errorf("%s: out of sight or tiny:\n%s", name, bad)
+	}
+	if got := p.MustEval(`() => document.documentElement.scrollWidth`).Int(); got > width {
+		p.t.Errorf("%s: it is %d pixels wide", name, got)
+	}
+}
+
+// inTab runs a subtest in a new tab.
+func inTab(t *testing.T, browser *rod.Browser, name string, test func(tab)) {
+	t.Run(name, func(t *testing.T) {
+		p := tab{browser.WithPanic(func(err any) { t.Fatal(err) }).MustPage().Timeout(2 * time.Minute), t}
+		defer p.MustClose()
+		p.MustSetViewport(1200, 800, 1, false)
+		test(p)
+	})
 }

@@ -1,8 +1,10 @@
-// Dashboard keeps two queues busy with made-up work, and serves their debug page and
-// their metrics on 127.0.0.1. It needs no cluster.
+// Dashboard gives three queues a bad day of made-up work, and serves their debug page
+// and their metrics on 127.0.0.1. It needs no cluster.
 //
-// Among its keys are one that triggers itself, a few that always fail, one whose run
-// never ends, and one that runs more often than its resync. The page shows which.
+// Among the deployments are one that triggers itself, one that loops on a short timer, a
+// few that always fail, and one whose run never ends. One tenant is unreachable, one is
+// over its quota, and one has been told to come back later. The queue of backups is
+// paused. The page shows all of these.
 //
 // Its test drives the page in Chromium, and needs the build tag e2e.
 package main

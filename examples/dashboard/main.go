@@ -30,7 +30,7 @@ func main() {
 		log.Fatal(err)
 	}
 	ctx := context.Background()
-	server := http.Server{Handler: serve(deployments(ctx, *keys), certificates(ctx)), ReadHeaderTimeout: time.Minute}
+	server := http.Server{Handler: serve(deployments(ctx, *keys), certificates(ctx), backups(ctx)), ReadHeaderTimeout: time.Minute}
 	fmt.Printf("http://%s/debug/wakeq\nhttp://%[1]s/metrics\n", listener.Addr())
 	log.Fatal(server.Serve(listener))
 }

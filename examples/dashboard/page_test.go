@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"io"
 	"net/http"
@@ -12,9 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
-	"github.com/go-rod/rod"
 	"github.com/go-rod/rod/lib/proto"
 
 	"github.com/wakeq/wakeq/queue"
@@ -22,65 +21,20 @@ import (
 
 var screenshots = flag.String("screenshots", "", "a folder for pictures of the page")
 
-// A tab is a page of the browser, whose failures are the test's.
-type tab struct {
-	*rod.Page
-	t *testing.T
-}
-
-// These avoid rod's own waits, which need the page's JavaScript.
-
-func (p tab) call(request interface{ Call(proto.Client) error }) {
-	p.t.Helper()
-	if err := request.Call(p); err != nil {
-		p.t.Fatal(err)
-	}
-}
-
-func (p tab) open(url string) {
-	loaded := p.WaitNavigation(proto.PageLifecycleEventNameLoad)
-	p.MustNavigate(url)
-	loaded()
-}
-
-func (p tab) click(selector string) {
-	loaded, e := p.WaitNavigation(proto.PageLifecycleEventNameLoad), p.MustElement(selector)
-	p.call(proto.DOMScrollIntoViewIfNeeded{ObjectID: e.Object.ObjectID})
-	at := e.MustShape().OnePointInside()
-	p.Mouse.MustMoveTo(at.X, at.Y).MustClick(proto.InputMouseButtonLeft)
-	loaded()
-}
-
-func (p tab) search(text string) {
-	p.call(proto.DOMFocus{ObjectID: p.MustElement("input[type=search]").Object.ObjectID})
-	p.MustInsertText(text)
-	p.click("button")
-}
-
-func (p tab) text(selector string) string {
-	return p.MustEval(`s => document.querySelector(s)?.innerText ?? ""`, selector).Str()
-}
-
-func (p tab) want(selector string, parts ...string) {
-	p.t.Helper()
-	for _, part := range parts {
-		if text := p.text(selector); !strings.Contains(text, part) {
-			p.t.Errorf("%s is %q, without %q", selector, text, part)
-		}
-	}
-}
-
 func TestThePageInChromium(t *testing.T) {
 	const markup = `</a><img src=x onerror="document.title='run'"><script>document.title='run'</script>&key=#`
-	odd := controller{markup, queue.New(queue.Config[string]{}), func() {}}
+	odd := controller{markup, queue.New(queue.Config[string]{Group: func(key string) string { return key }}), func() {}}
 	odd.queue.Trigger(markup).After(markup, 1<<50, queue.Earliest)
-	odd.queue.Add(strings.Repeat("long", 100))
 
 	busy, calm := deployments(t.Context(), 5000), certificates(t.Context())
-	server := httptest.NewServer(http.StripPrefix("/behind/a/proxy", serve(busy, calm)))
+	server := httptest.NewServer(http.StripPrefix("/behind/a/proxy", serve(busy, calm, backups(t.Context()))))
 	t.Cleanup(server.Close)
 	oddServer := httptest.NewServer(serve(odd))
 	t.Cleanup(oddServer.Close)
+	odd.queue.Add(strings.Repeat("long", 100))
+	key, _ := odd.queue.Get()
+	odd.queue.Finish(key, errors.New(markup+strings.Repeat("long", 1000)))
+	odd.queue.PauseGroup(markup, 1<<50)
 	home := server.URL + "/behind/a/proxy/debug/wakeq"
 	overview := home + "?queue=deployments"
 
@@ -88,23 +42,18 @@ func TestThePageInChromium(t *testing.T) {
 	eventually(t, "the loop has had a hot run", func() bool {
 		return !strings.Contains(get(t, server.URL+"/behind/a/proxy/metrics"), `wakeq_hot_runs_total{name="deployments"} 0`)
 	})
-	run := func(name string, test func(tab)) {
-		t.Run(name, func(t *testing.T) {
-			p := tab{browser.WithPanic(func(err any) { t.Fatal(err) }).MustPage().Timeout(time.Minute), t}
-			defer p.MustClose()
-			p.MustSetViewport(1200, 800, 1, false)
-			test(p)
-		})
-	}
+	run := func(name string, test func(tab)) { inTab(t, browser, name, test) }
 
 	run("it finds the trouble without JavaScript", func(p tab) {
 		p.call(proto.EmulationSetScriptExecutionDisabled{Value: true})
 		p.open(home)
-		p.want("#queues", "certificates", "deployments")
+		p.want("#queues", "certificates", "deployments", "backups Paused")
 		p.click(`#queues a[href$="=deployments"]`)
 		p.want("#hot", spinning, "status")
+		p.want("#busy", looping, "after")
 		p.want("#running", stuck)
-		p.want("#failing", "search/indexer")
+		p.want("#failing", "search/indexer", "manifest unknown")
+		p.want("#groups", unreachable, "2 of 2", overQuota, "by its pace", banned, "paused, resumes in")
 		p.want("#timeline", "resync", "cleanup")
 		p.want("#runs", "secrets")
 
@@ -123,7 +72,7 @@ func TestThePageInChromium(t *testing.T) {
 				p.click("a[rel=next]")
 			}
 			p.want("#keys h2", "200 Waiting keys")
-			for _, a := range p.MustElements("#keys td.key a") {
+			for _, a := range p.MustElements("#keys .name a") {
 				keys[a.MustText()] = true
 			}
 		}
@@ -132,10 +81,15 @@ func TestThePageInChromium(t *testing.T) {
 		}
 	})
 
-	run("markup in keys and names stays text", func(p tab) {
+	run("markup in keys, names and errors stays text", func(p tab) {
 		p.open(oddServer.URL)
 		p.click("nav a")
-		p.click("#timeline td.key a")
+		p.want("#failing", "<img src=x")
+		p.want("#groups", "<img src=x")
+		if n := len(p.MustElements("img, script")); n > 0 {
+			p.t.Errorf("%d elements came from an error or a group", n)
+		}
+		p.click("#timeline .first a")
 		p.want("#key", "<script>document.title='run'</script>&key=#", "Waiting")
 		p.want("#timers", "<img src=x")
 		p.search(markup)
@@ -167,29 +121,37 @@ func TestThePageInChromium(t *testing.T) {
 		}
 	})
 
+	t.Run("on call", func(t *testing.T) { testOnCall(t, browser) })
+
 	for _, look := range []struct {
 		name, scheme, background string
 		width                    int
+		everyView                bool
 	}{
-		{"light", "light", "rgb(244, 245, 247)", 1200},
-		{"dark", "dark", "rgb(16, 20, 27)", 1200},
-		{"narrow", "light", "rgb(244, 245, 247)", 375},
+		{"light", "light", "rgb(244, 245, 247)", 1200, true},
+		{"dark", "dark", "rgb(16, 20, 27)", 1200, false},
+		{"tablet", "light", "rgb(244, 245, 247)", 880, false},
+		{"narrow", "light", "rgb(244, 245, 247)", 375, false},
+		{"phone", "light", "rgb(244, 245, 247)", 390, true},
 	} {
 		run("it is styled and fits when "+look.name, func(p tab) {
-			p.MustSetViewport(look.width, 400, 1, false)
+			p.MustSetViewport(look.width, 400, 1, look.name == "phone")
 			features := []*proto.EmulationMediaFeature{{Name: "prefers-color-scheme", Value: look.scheme}}
 			p.call(proto.EmulationSetEmulatedMedia{Features: features})
 			for name, address := range map[string]string{
 				"index": home, "overview": overview, "key": overview + "&key=" + spinning, "list": overview + "&search=shop/c&limit=12",
-				"odd": oddServer.URL + "/debug/wakeq?search=&queue=" + url.QueryEscape(markup),
+				"failing": overview + "&key=search/indexer", "groups": overview + "&show=groups", "paused": home + "?queue=backups",
+				"unknown": overview + "&key=shop/api-0-tls", "refusal": overview + "&limit=0",
+				"odd": oddServer.URL + "/debug/wakeq?search=&queue=" + url.QueryEscape(markup), "odd-overview": oddServer.URL,
 			} {
+				if !look.everyView && name != "overview" && name != "list" && name != "odd" {
+					continue
+				}
 				p.open(address)
 				if got := p.MustEval(`() => getComputedStyle(document.body).backgroundColor`).Str(); got != look.background {
 					p.t.Errorf("%s: the background is %s", name, got)
 				}
-				if got := p.MustEval(`() => document.documentElement.scrollWidth`).Int(); got > look.width {
-					p.t.Errorf("%s: it is %d pixels wide", name, got)
-				}
+				p.wantAllInSight(name, look.width)
 				if *screenshots != "" {
 					p.MustScreenshotFullPage(filepath.Join(*screenshots, name+"-"+look.name+".png"))
 				}
