@@ -2,7 +2,6 @@ package bench
 
 import (
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -27,7 +26,7 @@ func everythingOn(options) workQueue[string] {
 		BackoffEvents: true,
 		Jitter:        0.1,
 		Pace:          rate.NewLimiter(1e9, 1e9),
-		Group:         func(key string) string { return key[:strings.IndexByte(key, '/')] },
+		Group:         namespace,
 	})
 	return prioritised{q, q.Trigger("watch").WithPriority(1)}
 }

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"runtime/metrics"
+	"syscall"
 	"testing"
 	"time"
 
@@ -36,6 +37,7 @@ type trial[K comparable] struct {
 	sentinel K   // not among them
 	rand     *rand.Rand
 
+	ops   int           // timed so far, beyond one for each key of each pass
 	spent time.Duration // in the timed parts
 	gc    time.Duration // the collector's processor time in them
 }
@@ -70,7 +72,7 @@ func run[K comparable](b *testing.B, work string, key func(int) K, contenders []
 			for range b.N {
 				pass(t)
 			}
-			ops := float64(b.N * *numKeys)
+			ops := float64(b.N**numKeys + t.ops)
 			b.ReportMetric(float64(t.spent)/ops, "ns/op") // 0 hides it
 			if t.spent > 0 {
 				b.ReportMetric(float64(t.gc)/ops, "gc-ns/op")
@@ -90,6 +92,24 @@ func (t *trial[K]) timedNow(part func()) {
 	part()
 	t.spent += time.Since(start)
 	t.gc += gcTime() - before
+}
+
+// onProcessor is timed, but counts the processor time of the whole process, so that a
+// contender's goroutines and the collector are in, and the machine's other programs are not.
+func (t *trial[K]) onProcessor(part func()) {
+	runtime.GC()
+	gc, start := gcTime(), t.processorTime()
+	part()
+	t.spent += t.processorTime() - start
+	t.gc += gcTime() - gc
+}
+
+func (t *trial[K]) processorTime() time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		t.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func gcTime() time.Duration {

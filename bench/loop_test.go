@@ -7,25 +7,16 @@ import (
 	"testing"
 	"time"
 
-	clientgo "k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-
-	"github.com/wakeq/wakeq/ctrlq"
 )
 
 // BenchmarkLoop makes the calls of controller-runtime's handlers and loop, with metrics
 // on: an initial list, of which every reconcile returns a RequeueAfter.
 func BenchmarkLoop(b *testing.B) {
 	type request = reconcile.Request
-	limiter := clientgo.DefaultTypedItemBasedRateLimiter[request]
-	queues := []contender[request]{
-		{name: "controller-runtime", new: func(o options) workQueue[request] {
-			return priorityqueue.New(o.name, func(opts *priorityqueue.Opts[request]) { opts.RateLimiter = limiter() })
-		}},
-		{name: "wakeq", new: func(o options) workQueue[request] { return ctrlq.NewQueue(o.name, limiter()) }},
-	}
+	queues := controllerQueues()
 	low := handler.LowPriority
 	list := func(t *trial[request], q priorityqueue.PriorityQueue[request]) {
 		for _, k := range t.keys {
@@ -34,13 +25,13 @@ func BenchmarkLoop(b *testing.B) {
 		t.wantLen(q, len(t.keys))
 	}
 	run(b, "LoopList", requestKey, queues, func(t *trial[request]) {
-		q := t.new(options{name: "bench"}).(priorityqueue.PriorityQueue[request])
+		q := t.new(options{}).(priorityqueue.PriorityQueue[request])
 		defer q.ShutDown()
 		t.timed(func() { list(t, q) })
 	})
 	for _, workers := range []int{1, 1000} {
 		run(b, "Loop"+strconv.Itoa(workers), requestKey, queues, func(t *trial[request]) {
-			q := t.new(options{name: "bench"}).(priorityqueue.PriorityQueue[request])
+			q := t.new(options{}).(priorityqueue.PriorityQueue[request])
 			list(t, q)
 			var working sync.WaitGroup
 			var left atomic.Int64

@@ -4,6 +4,9 @@ import (
 	"runtime"
 	"testing"
 	"time"
+
+	"github.com/wakeq/wakeq/queue"
+	"github.com/wakeq/wakeq/workqueue"
 )
 
 func liveBytes() float64 {
@@ -50,3 +53,46 @@ func BenchmarkMemory(b *testing.B) {
 		})
 	})
 }
+
+// BenchmarkBytes is the live heap of a named queue, the keys' own bytes aside. A key gets its
+// timers as in a controller: during a run, and at random times.
+func BenchmarkBytes(b *testing.B) {
+	type native = *queue.Queue[string]
+	deadline := func(t *trial[string], q native, k string) { t.scheduleOnly(q, []string{k}, time.Hour) }
+	for _, w := range []struct {
+		name     string
+		throttle queue.Throttle
+		run      func(t *trial[string], q native, k string) // nil leaves the keys Ready
+	}{
+		{name: "Ready"},
+		{name: "Served", run: func(*trial[string], native, string) {}},
+		{name: "OneTimer", run: deadline},
+		{name: "TwoTimers", run: func(t *trial[string], q native, k string) { deadline(t, q, k); q.AddRateLimited(k) }},
+		{name: "ThreeTimers", run: func(t *trial[string], q native, k string) {
+			deadline(t, q, k)
+			q.AddRateLimited(k)
+			q.Trigger("resync").Every(k, 3*time.Hour)
+		}},
+		{name: "Throttle", throttle: queue.Throttle{Every: 3 * time.Hour}, run: deadline},
+	} {
+		run(b, "Bytes"+w.name, stringKey, []contender[string]{{name: "wakeq"}}, func(t *trial[string]) {
+			empty := liveBytes()
+			// This limiter keeps no count, so that the bytes are the queue's.
+			limiter := constantDelay(2 * time.Hour)
+			q := workqueue.NewNative("bench", queue.Config[string]{Throttle: w.throttle, Limiter: limiter})
+			defer q.ShutDown()
+			for t.fill(q, t.keys); w.run != nil && q.Len() > 0; {
+				k, _ := q.Get()
+				w.run(t, q, k)
+				q.Done(k)
+			}
+			t.ReportMetric((liveBytes()-empty)/float64(len(t.keys)), "B/key")
+		})
+	}
+}
+
+type constantDelay time.Duration
+
+func (d constantDelay) When(string) time.Duration { return time.Duration(d) }
+func (constantDelay) Forget(string)               {}
+func (constantDelay) NumRequeues(string) int      { return 0 }

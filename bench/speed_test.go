@@ -31,6 +31,8 @@ func speed[K comparable](b *testing.B, key func(int) K) {
 		{name: "Add", pass: add[K]},
 		{name: "Cycle", pass: cycle[K]},
 		{name: "CycleEmpty", pass: cycleEmpty[K]},
+		{name: "Shallow", pass: shallow[K]},
+		{"ShallowMetrics", options{"bench", promProvider{}}, shallow[K]},
 		{name: "Drain", pass: drain[K]},
 		{name: "AddAfter", pass: addAfter[K]},
 		{name: "Expiry", pass: expiry[K]},
@@ -81,6 +83,19 @@ func cycleEmpty[K comparable](t *trial[K], q workQueue[K]) {
 		}
 	})
 	t.wantLen(q, 0)
+}
+
+// shallow passes the keys through a queue that stays 16 deep, as most controllers' do.
+func shallow[K comparable](t *trial[K], q workQueue[K]) {
+	t.timed(func() {
+		for i, k := range t.keys {
+			if q.Add(k); i >= 15 {
+				k, _ = q.Get()
+				q.Done(k)
+			}
+		}
+	})
+	t.wantLen(q, min(len(t.keys), 15))
 }
 
 func (t *trial[K]) serveAll(q workQueue[K]) {
