@@ -82,7 +82,7 @@ func (q *Queue[K]) notifyObservers() {
 		if len(q.meters) > 0 || q.cfg.Observe != nil {
 			q.reportToAll(c)
 		} else if q.sink != nil {
-			series.Report(q.sink, c)
+			series.Report(q.sink, &c.Change)
 		}
 		var none K
 		c.Key, c.Err = none, nil
@@ -90,13 +90,16 @@ func (q *Queue[K]) notifyObservers() {
 }
 
 // reportToAll tells every watcher of a change, even if another panics.
-func (q *Queue[K]) reportToAll(c *machine.Change[K]) {
-	s := q.sample(c)
+func (q *Queue[K]) reportToAll(c *machine.KeyChange[K]) {
+	s := q.sample(c.Key, &c.Change)
+	if c.EndsRun() {
+		s.Ran, s.Err, q.outcome = c.At.Since(c.Since), c.Err, c.Outcome
+	}
 	if q.cfg.Observe != nil {
 		defer q.cfg.Observe(s.Transition)
 	}
 	if q.sink != nil {
-		defer series.Report(q.sink, c)
+		defer series.Report(q.sink, &c.Change)
 	}
 	reportToMeters(q.meters, &s)
 }
@@ -112,10 +115,15 @@ func reportToMeters[K comparable](meters []*func(Sample[K]), s *Sample[K]) {
 
 // reportHandOut stops at a panic, as the hand-out then does not happen. So the series, which
 // must count it once, come last.
-func (q *Queue[K]) reportHandOut(c *machine.Change[K], turn machine.Turn) {
+func (q *Queue[K]) reportHandOut(turn machine.Turn, w *machine.Work[K]) {
+	var c machine.Change
+	q.m.Preview(turn, w, &c)
 	if len(q.meters) > 0 || q.cfg.Observe != nil {
 		q.sincePause = q.m.SincePause(turn)
-		s := q.sample(c)
+		s := q.sample(w.Key, &c)
+		if s.Reason, s.Hot, s.Waited = q.names.reason(w.Reason), w.Hot, c.At.Since(c.Since); c.Fired {
+			s.Fired, s.Late = true, c.At.Since(c.Deadline)
+		}
 		if q.cfg.Observe != nil {
 			q.cfg.Observe(s.Transition)
 		}
@@ -124,17 +132,15 @@ func (q *Queue[K]) reportHandOut(c *machine.Change[K], turn machine.Turn) {
 		}
 	}
 	if q.sink != nil {
-		if series.Report(q.sink, c); q.gauges.next == machine.Never && !q.m.Closed() {
+		if series.Report(q.sink, &c); q.gauges.next == machine.Never && !q.m.Closed() {
 			q.gauges.schedule(c.At)
 		}
 	}
 }
 
-func (q *Queue[K]) sample(c *machine.Change[K]) (s Sample[K]) {
-	s.Key, s.From, s.To, s.Priority, s.At = c.Key, State(c.From), State(c.To), c.Priority, q.clock.time(c.At)
-	s.FromPriority, s.Reason, s.Hot = c.Was, q.names.reason(c.Reason), c.Hot
-	if s.Waited, s.Fired, s.Late = c.Waited, c.Fired, c.Late; c.EndsRun() {
-		s.Ran, s.Err, q.outcome = c.At.Since(c.Start), c.Err, c.Outcome
+func (q *Queue[K]) sample(key K, c *machine.Change) Sample[K] {
+	return Sample[K]{
+		Transition:   Transition[K]{Key: key, From: State(c.From), To: State(c.To), Priority: c.Priority, At: q.clock.time(c.At)},
+		FromPriority: c.Was,
 	}
-	return s
 }

@@ -70,10 +70,13 @@ func (q *Queue[K]) lock() {
 // unlock ends every call. With the call's work done and the machine whole, it
 // runs the callbacks that the work calls for, and wakes whoever it concerns.
 func (q *Queue[K]) unlock() {
-	if q.m.Unreported() || q.m.Unsorted() {
+	switch {
+	case q.m.Unreported() || q.m.Unsorted():
 		q.runCallbacksAndUnlock()
-	} else {
+	case q.mayWake() || invariants.Enabled:
 		q.wakeAndUnlock()
+	default:
+		q.mu.Unlock()
 	}
 }
 
@@ -87,7 +90,7 @@ func (q *Queue[K]) wakeAndUnlock() {
 	if invariants.Enabled {
 		q.m.Check()
 	}
-	if q.waiters > 0 {
+	if q.mayWake() {
 		q.wake()
 	}
 	q.mu.Unlock()
@@ -101,18 +104,18 @@ func (q *Queue[K]) locked(fn func()) {
 }
 
 // Add records an event for key, on the trigger "add".
-func (q *Queue[K]) Add(key K) { q.submit(key, call{trigger: machine.OnAdd}) }
+func (q *Queue[K]) Add(key K) { q.submit(key, call{kind: event, trigger: machine.OnAdd}) }
 
 // AddAfter gives key's timer "after" a deadline, under [Config.Policy]. With
 // d <= 0 it is Add, and leaves the timer alone.
 func (q *Queue[K]) AddAfter(key K, d time.Duration) {
-	c := call{trigger: machine.OnAdd, addAfter: true}
+	c := call{kind: event, trigger: machine.OnAdd}
 	if d > 0 {
-		c.kind, c.trigger, c.delay = deadline, machine.OnAfter, d
-		if q.cfg.Policy != nil {
-			c.policy = q.cfg.Policy(key).machine()
+		if c = (call{kind: deadline, trigger: machine.OnAfter, delay: d}); q.cfg.Policy != nil {
+			c.kind += callKind(q.cfg.Policy(key).machine())
 		}
 	}
+	c.kind |= viaAddAfter
 	q.submit(key, c)
 }
 

@@ -7,11 +7,11 @@ import (
 )
 
 // A call adds an event or a deadline.
+//
+// The compiler keeps a struct of up to four fields in registers.
 type call struct {
 	kind     callKind
 	trigger  machine.TriggerID
-	policy   machine.Policy
-	addAfter bool // it came through AddAfter, which client-go counts
 	priority int
 	delay    time.Duration
 }
@@ -19,9 +19,11 @@ type call struct {
 type callKind uint8
 
 const (
-	event callKind = iota
-	deadline
-	retry
+	deadline callKind = iota // plus a machine.Policy
+	event    callKind = 4
+	retry    callKind = 5
+
+	viaAddAfter callKind = 8 // a flag, as client-go counts those calls
 )
 
 // deferredCalls are the last few calls in a row, noted but not applied yet. In a large queue
@@ -47,13 +49,14 @@ func (q *Queue[K]) submit(key K, c call) {
 	}
 	q.mu.Lock()
 	defer q.unlock()
-	d, now := &q.deferred, machine.Unread
+	d, now, counted := &q.deferred, machine.Unread, c.kind&viaAddAfter != 0
+	c.kind &^= viaAddAfter
 	if c.kind != event || d.timed || q.m.Timed() {
 		now = q.clock.read()
 	}
 	switch {
 	case q.sink == nil || q.m.Closed():
-	case c.addAfter:
+	case counted:
 		q.sink.Delayed()
 	case c.kind == retry:
 		q.sink.Retried(c.delay)
@@ -63,7 +66,7 @@ func (q *Queue[K]) submit(key K, c call) {
 			q.applyDeferred()
 		}
 		d.inRow = true
-		q.apply(now, key, &c)
+		q.apply(now, key, c)
 		return
 	}
 	d.keys[d.len], d.calls[d.len], d.times[d.len] = key, c, now
@@ -82,18 +85,18 @@ func (q *Queue[K]) applyDeferred() {
 	}
 	for i := range keys {
 		var none K
-		q.apply(d.times[i], keys[i], &d.calls[i])
+		q.apply(d.times[i], keys[i], d.calls[i])
 		keys[i] = none
 	}
 }
 
-func (q *Queue[K]) apply(now machine.Time, key K, c *call) {
+func (q *Queue[K]) apply(now machine.Time, key K, c call) {
 	switch cause := (machine.Cause{Trigger: c.trigger, Priority: c.priority}); c.kind {
 	case event:
 		q.m.Add(now, key, cause)
-	case deadline:
-		q.m.After(now, key, cause, c.delay, c.policy)
 	case retry:
 		q.m.Retry(now, key, c.delay)
+	default:
+		q.m.After(now, key, cause, c.delay, machine.Policy(c.kind))
 	}
 }

@@ -49,11 +49,11 @@ func (t Trigger[K]) WithPriority(p int) Trigger[K] {
 
 // Add records an event for key.
 func (t Trigger[K]) Add(key K) {
-	t.queue().submit(key, call{trigger: t.cause.Trigger, priority: t.cause.Priority})
+	t.queue().submit(key, call{kind: event, trigger: t.cause.Trigger, priority: t.cause.Priority})
 }
 
 func (t Trigger[K]) deadline(d time.Duration, p machine.Policy) call {
-	return call{kind: deadline, trigger: t.cause.Trigger, policy: p, priority: t.cause.Priority, delay: d}
+	return call{kind: deadline + callKind(p), trigger: t.cause.Trigger, priority: t.cause.Priority, delay: d}
 }
 
 // After gives the trigger's timer for key the deadline d from now. With d <= 0 the

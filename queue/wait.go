@@ -64,6 +64,11 @@ func (l *sleeperList) remove(s *sleeper) {
 // wakeTime returns when the watch must look at the queue again.
 func (q *Queue[K]) wakeTime() machine.Time { return min(q.m.NextAlarm(), q.gauges.next) }
 
+// mayWake is false if wake has nothing to do: nobody waits, or only a timekeeper whose timer is set.
+func (q *Queue[K]) mayWake() bool {
+	return q.waiters > 0 && (q.waiters > 1 || q.timekeeper == nil || q.watch != q.timekeeper || !q.timer.ringsBy(q.wakeTime()))
+}
+
 // wake signals those for whom there is something to do.
 func (q *Queue[K]) wake() {
 	if len(q.drainers) > 0 {

@@ -92,11 +92,8 @@ func (q *Queue[K]) handOut(now machine.Time, w *machine.Work[K]) bool {
 	if !ok {
 		return false
 	}
-	if q.m.Logging() {
-		// Observers hear of it first, so that if one panics the key is still Ready.
-		var c machine.Change[K]
-		q.m.Preview(turn, &c)
-		q.reportHandOut(&c, turn)
+	if q.m.Describe(turn, w); q.m.Logging() {
+		q.reportHandOut(turn, w) // first, so that if an observer panics the key is still Ready
 	}
 	q.m.Take(turn, w)
 	return true

@@ -75,7 +75,7 @@ func (m *Machine[K]) checkKeys() {
 		}
 		must(s.owner == slot && int32(e.aux) < m.sides.Len(), "a side record knows its key")
 		must(s.timers == have.timers && s.gates == have.gates, "a side record knows its extras")
-		must(s.extras != noExtra || s.carried != 0 || s.gatedPriority != 0 || s.waitsFor != NoGate || s.hotEvent, "a side record says something")
+		must(s.extras != noExtra || s.carried != 0 || s.gated(), "a side record says something")
 	}
 	counts[Idle], gated[NoGate] = m.counts[Idle], m.gated[NoGate]
 	must(counts == m.counts && len(m.runs) == counts[Running]+counts[Dirty], "the states are counted")

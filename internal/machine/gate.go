@@ -62,12 +62,12 @@ func passes(fired Set, closed gates) bool {
 	return fired != 0 && closed == 0
 }
 
-// admit reports whether the key's events get through the gates, and whether a firing of a
-// gated timer does. It also keeps count of what the key waits for.
-func (m *Machine[K]) admit(e *entry) (events, firings bool) {
+// admit reports whether the key is due, and whether its events get through the gates. It raises
+// the key for the gated firings that do, and keeps count of what the key waits for.
+func (m *Machine[K]) admit(e *entry) (due, events bool) {
 	s, gated := m.side(e.record), e.fired&m.cfg.Gated
 	if s != nil {
-		if e.events == 0 {
+		if e.untidy = true; e.events == 0 {
 			m.openGate(e, s, Debounce)
 			s.hotEvent = s.hotEvent && gated != 0
 		}
@@ -75,7 +75,7 @@ func (m *Machine[K]) admit(e *entry) (events, firings bool) {
 			m.setPriority(e.slot, ofGated, &s.gatedPriority, 0)
 		}
 	}
-	waitsFor := NoGate
+	waitsFor, firings := NoGate, false
 	if e.events != 0 || gated != 0 {
 		toEvents, toFirings := m.closedGates(e.record)
 		events, firings = e.events != 0 && toEvents == 0, passes(gated, toFirings)
@@ -89,7 +89,13 @@ func (m *Machine[K]) admit(e *entry) (events, firings bool) {
 		m.gated[waitsFor]++
 		s.waitsFor = waitsFor
 	}
-	return events, firings
+	switch {
+	case firings && s != nil:
+		e.raise = max(e.raise, m.priority(e.slot, ofGated, s.gatedPriority))
+	case firings:
+		e.raise = max(e.raise, 0)
+	}
+	return events || firings || e.fired != gated, events
 }
 
 // lastGate returns which of some closed gates opens last, and when.
@@ -116,7 +122,7 @@ func (m *Machine[K]) closeGate(e *entry, g Gate, until Time) *extra {
 	s := m.needSide(e)
 	x, a := m.extra(s, g.extraID()), m.newAlarm(until)
 	if x == nil || a.before(x.alarm()) {
-		m.fileBy(e.slot, a)
+		m.fileExtra(e, a)
 	}
 	if x == nil {
 		x, s.gates = m.addExtra(e, g.extraID()), s.gates|g.bit()

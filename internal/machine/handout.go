@@ -1,11 +1,5 @@
 package machine
 
-import (
-	"math"
-
-	"github.com/wakeq/wakeq/internal/table"
-)
-
 // Work is what a hand-out tells the worker.
 type Work[K comparable] struct {
 	Key      K
@@ -18,7 +12,12 @@ type Work[K comparable] struct {
 // other change between. It reports false if it has found none in a batch of work. Another
 // call may then find one if CanStart or Behind is true.
 func (m *Machine[K]) Choose(now Time) (t Turn, ok bool) {
-	behind := m.begin(now)
+	behind := m.setTime(now)
+	if behind {
+		m.keepUp()
+	} else if m.top == noLane && m.cfg.Group == nil && !m.timed { // the loop below, for a plain queue
+		return Turn{slot: m.ready.next}, m.ready.next != mainList && !m.paused && !m.stopped
+	}
 	for range Batch {
 		if m.Sort(); !m.unblocked() {
 			break
@@ -54,26 +53,27 @@ func (m *Machine[K]) ringChosen(t Turn) (raised bool) {
 	return true
 }
 
-// describe fills in the Work of a Ready key.
-func (m *Machine[K]) describe(slot int32, c *table.Cell[K, record], w *Work[K]) {
-	r := &c.Val
-	w.Key, w.Reason, w.Priority = c.Key, r.events|r.fired, m.priority(slot, ofKey, r.keyPriority)
-	if s := m.side(r); s != nil {
+// Describe fills in the zero Work w for the chosen key.
+func (m *Machine[K]) Describe(t Turn, w *Work[K]) {
+	c := m.keys.At(t.slot)
+	if w.Key, w.Reason = c.Key, c.Val.events|c.Val.fired; m.ranked {
+		w.Priority = m.priority(t.slot, ofKey, c.Val.keyPriority)
+	}
+	if s := m.side(&c.Val); s != nil {
 		w.Reason, w.Hot = w.Reason|s.carried, s.hotEvent
 	}
 }
 
-// Take hands out the chosen key, and describes it in the zero Work w. It logs no Change:
-// Preview has told of it. This is the one change of state that settle does not make.
+// Take hands out the chosen key, whose Work is w. It logs no Change: Preview has told of it.
+// This is the one change of state that settle does not make.
 func (m *Machine[K]) Take(t Turn, w *Work[K]) {
-	c := m.keys.At(t.slot)
-	e := entry{record: &c.Val, slot: t.slot, raise: math.MinInt}
-	m.describe(t.slot, c, w)
-	if m.handOuts++; m.handOuts%WarmBatch == 0 && m.large() {
+	e := m.entry(t.slot)
+	if m.handOuts++; m.handOuts%WarmBatch == 0 && m.counts[Ready] >= readyAhead && m.large() {
 		m.warmNext()
 	}
-	m.earnCredit()
-	m.passTurn(t)
+	if m.earnCredit(); t.level != noLane {
+		m.passTurn(t)
+	}
 	if m.timed {
 		m.spend(t.group)
 		if m.cfg.Refill > 0 && e.fired&^m.cfg.Gated == 0 && !m.closed {
@@ -86,15 +86,19 @@ func (m *Machine[K]) Take(t Turn, w *Work[K]) {
 	if e.fired != 0 && e.inline&(periodic|hasSide) != 0 {
 		m.unpark(&e, e.fired)
 	}
-	m.setPriority(e.slot, ofKey, &e.keyPriority, 0)
-	m.setPriority(e.slot, ofEvents, &e.eventPriority, 0)
+	if m.ranked {
+		m.setPriority(e.slot, ofKey, &e.keyPriority, 0)
+		m.setPriority(e.slot, ofEvents, &e.eventPriority, 0)
+	}
 	m.counts[Ready]--
 	m.counts[Running]++
 	e.state, e.events, e.fired = Running, 0, 0
 	e.links = links{prev: isRunning, next: int32(len(m.runs))}
-	m.runs = append(m.runs, run{slot: t.slot, group: t.group, reason: w.Reason, priority: w.Priority, start: m.now})
-	if s := m.side(e.record); s != nil {
-		s.carried = 0
+	m.runs = append(m.runs, run{})
+	r := &m.runs[len(m.runs)-1]
+	r.slot, r.group, r.reason, r.priority, r.start = t.slot, t.group, w.Reason, w.Priority, m.now
+	if s := m.side(e.record); s != nil && (s.carried != 0 || s.gated()) {
+		s.carried, e.untidy = 0, true
 		m.settle(&e)
 	}
 }

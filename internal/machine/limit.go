@@ -74,7 +74,7 @@ func (m *Machine[K]) Exhausted() bool {
 
 // Pause stops or resumes the hand-outs.
 func (m *Machine[K]) Pause(now Time, paused bool) {
-	if m.begin(now); m.paused && !paused {
+	if m.setTime(now); m.paused && !paused {
 		m.resumed = now
 	}
 	m.paused = paused
@@ -85,7 +85,9 @@ func (m *Machine[K]) Paused() bool { return m.paused }
 
 // PauseGroup blocks the group until now+d, or ends its pause if d is not positive.
 func (m *Machine[K]) PauseGroup(now Time, name string, d time.Duration) {
-	m.begin(now)
+	if m.setTime(now) {
+		m.keepUp()
+	}
 	l := m.needLimits(m.track(name))
 	if l.paused = d > 0; l.paused {
 		l.pausedUntil = now.Add(d)
@@ -112,7 +114,7 @@ func (s *groups) needLimits(g groupID) *limits {
 const maxSpares = 64
 
 func (m *Machine[K]) dropLimits(l *limits) {
-	m.limitAlarms.clear(&l.alarm)
+	m.clearLimitAlarm(&l.alarm)
 	if l.line != nil {
 		m.releaseLine(l.line)
 	}
@@ -150,7 +152,7 @@ func (m *Machine[K]) applyLimits(l *limits, g *group) {
 		b = GroupPace
 	}
 	if !l.paused && (g.ready > 0 || g.running > 0) {
-		m.limitAlarms.clear(&l.alarm)
+		m.clearLimitAlarm(&l.alarm)
 	}
 	was := l.blocker
 	if l.blocker = b; was == GroupPause && b != GroupPause {

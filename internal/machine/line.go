@@ -3,7 +3,6 @@ package machine
 import (
 	"time"
 
-	"github.com/google/btree"
 	"golang.org/x/time/rate"
 
 	"github.com/wakeq/wakeq/internal/table"
@@ -11,10 +10,9 @@ import (
 
 // limiters are the rate limiters in use, and who waits for them.
 type limiters struct {
-	pace        *line // of Config.Pace, or nil; no group stands in it
-	lines       table.Table[*rate.Limiter, *line]
-	waitedFor   int // how many of those have a group standing in them
-	limitAlarms limitAlarms
+	pace      *line // of Config.Pace, or nil; no group stands in it
+	lines     table.Table[*rate.Limiter, *line]
+	waitedFor int // how many of those have a group standing in them
 }
 
 // A line is the groups that wait for one limiter. Only the first of them may be unblocked.
@@ -36,7 +34,7 @@ const (
 )
 
 func newLimiters(pace *rate.Limiter, epoch time.Time) limiters {
-	l := limiters{lines: table.New[*rate.Limiter, *line](), limitAlarms: limitAlarms{next: Never}}
+	l := limiters{lines: table.New[*rate.Limiter, *line]()}
 	if pace != nil {
 		l.pace = &line{bucket: newBucket(pace, epoch)}
 	}
@@ -133,62 +131,18 @@ func (m *Machine[K]) secure(n *line) bool {
 
 func (m *Machine[K]) scheduleReading(n *line) {
 	if !n.dry || n.first == nil && n != m.pace {
-		m.limitAlarms.clear(&n.alarm)
+		m.clearLimitAlarm(&n.alarm)
 		return
 	}
 	gap := max(maxReadingGap, time.Duration(m.waitedFor)*readingGapEach)
 	m.setLimitAlarm(&n.alarm, min(n.expected, m.now.Add(gap)), nil, n)
 }
 
-// limitAlarms are those of groups and lines. Unlike a key's, they go on after Close.
-type limitAlarms struct {
-	tree *btree.BTreeG[limitAlarm]
-	next Time // of the first, or Never
-}
-
-// A limitAlarm belongs to a group or to a line.
-type limitAlarm struct {
-	alarm
-	group *limits
-	line  *line
-}
-
-func (s *limitAlarms) first() limitAlarm {
-	a, _ := s.tree.Min()
-	return a
-}
-
-func (s *limitAlarms) clear(a *alarm) {
-	if !a.set() {
-		return
-	}
-	s.tree.Delete(limitAlarm{alarm: *a})
-	if *a, s.next = (alarm{}), Never; s.tree.Len() > 0 {
-		s.next = s.first().when
-	}
-}
-
-// setLimitAlarm sets a, which is the alarm of the group or the line.
-func (m *Machine[K]) setLimitAlarm(a *alarm, when Time, l *limits, n *line) {
-	s := &m.limitAlarms
-	if a.set() && a.when == when {
-		return
-	}
-	if s.clear(a); s.tree == nil {
-		s.tree = btree.NewG(16, func(a, b limitAlarm) bool { return a.before(b.alarm) })
-	}
-	// Sequence numbers wrap, so one that never rings might meet its twin in the tree.
-	if when != Never {
-		*a, s.next = m.newAlarm(when), min(s.next, when)
-		s.tree.ReplaceOrInsert(limitAlarm{*a, l, n})
-	}
-}
-
 // ringLimit acts on the first of the limits' alarms, which is overdue.
 func (m *Machine[K]) ringLimit() {
 	switch a := m.limitAlarms.first(); {
 	case a.group != nil:
-		m.limitAlarms.clear(&a.group.alarm)
+		m.clearLimitAlarm(&a.group.alarm)
 		a.group.paused = a.group.paused && a.group.pausedUntil > m.now
 		m.touch(a.group.group)
 	case a.line == m.pace:

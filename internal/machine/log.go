@@ -7,24 +7,25 @@ import (
 )
 
 // A Change is a key's move to another state, or a raise.
-type Change[K comparable] struct {
-	Work[K]  // only Key and Priority, unless this is a hand-out
+type Change struct {
 	From, To State
-	Was      int // the priority before, if From is due
+	Outcome  Outcome // of a run that ends
+	Fired    bool    // a hand-out serves a deadline
+
+	Priority int // the key's, if it is due or was until now
+	Was      int // the one before, if From is due
 	At       Time
 
-	// Of a hand-out, while measuring.
-	Fired        bool
-	Waited, Late time.Duration
-
-	Ending // if this is the end of a run
+	// Only while measuring.
+	Since    Time // of a hand-out, when the key became due; of a run that ends, its start
+	Deadline Time // of a hand-out that has Fired
 }
 
-// An Ending is how a run has ended.
-type Ending struct {
-	Start   Time // known only while measuring
-	Outcome Outcome
-	Err     error
+// A KeyChange is a Change in the log.
+type KeyChange[K comparable] struct {
+	Change
+	Key K
+	Err error // that a run has ended with
 }
 
 // An Outcome is what became of a run.
@@ -38,21 +39,20 @@ const (
 )
 
 // HandOut reports whether c starts a run.
-func (c *Change[K]) HandOut() bool { return c.From == Ready && c.To == Running }
+func (c *Change) HandOut() bool { return c.From == Ready && c.To == Running }
 
 // EndsRun reports whether c ends one.
-func (c *Change[K]) EndsRun() bool { return c.From >= Running && c.To < Running }
+func (c *Change) EndsRun() bool { return c.From >= Running && c.To < Running }
 
 // A log collects Changes, so that observers run only when the machine is whole.
 type log[K comparable] struct {
 	logging  bool
-	changes  []Change[K]
+	changes  []KeyChange[K]
 	reported int // how many of them NextChange has returned
 
 	dueSince  stamps // when each key last became due
 	deadlines stamps // of the first of each key's unserved firings
 
-	ending Ending // of the run that settle is about to end
 }
 
 // stamps keep a time for each key's slot, while they are on. They store it less the time
@@ -98,30 +98,23 @@ func (m *Machine[K]) Logging() bool { return m.logging }
 func (m *Machine[K]) logChange(e *entry, from State, was, priority int) {
 	n := len(m.changes)
 	if n == cap(m.changes) {
-		m.changes = append(m.changes, Change[K]{})
+		m.changes = append(m.changes, KeyChange[K]{})
 	}
 	m.changes = m.changes[:n+1]
 	c := &m.changes[n]
 	c.Key, c.From, c.To, c.At = m.keys.At(e.slot).Key, from, e.state, m.now
 	if c.Was, c.Priority = was, priority; !e.state.Due() {
 		c.Priority = was
-	}
-	if c.EndsRun() {
-		c.Ending = m.ending
-	}
-	if e.state.Due() && !from.Due() {
+	} else if !from.Due() {
 		m.dueSince.set(e.slot, m.now)
 	}
 }
 
-// Preview describes in the zero Change c what Take would do.
-func (m *Machine[K]) Preview(t Turn, c *Change[K]) {
-	cell := m.keys.At(t.slot)
-	m.describe(t.slot, cell, &c.Work)
-	c.From, c.To, c.Was, c.At = Ready, Running, c.Priority, m.now
-	c.Waited = m.now.Since(m.dueSince.get(t.slot))
-	if c.Fired = cell.Val.fired != 0; c.Fired {
-		c.Late = m.now.Since(m.deadlines.get(t.slot))
+// Preview describes in the zero Change c what Take would do with w.
+func (m *Machine[K]) Preview(t Turn, w *Work[K], c *Change) {
+	c.From, c.To, c.Priority, c.Was, c.At = Ready, Running, w.Priority, w.Priority, m.now
+	if c.Since = m.dueSince.get(t.slot); m.deadlines.on {
+		c.Fired, c.Deadline = m.keys.At(t.slot).Val.fired != 0, m.deadlines.get(t.slot)
 	}
 }
 
@@ -139,7 +132,7 @@ func (m *Machine[K]) Unreported() bool { return len(m.changes) > 0 }
 
 // NextChange takes the oldest Change from the log, which must have one. It is valid until
 // the machine next changes. The caller clears its Key and Err, or the log would keep them alive.
-func (m *Machine[K]) NextChange() *Change[K] {
+func (m *Machine[K]) NextChange() *KeyChange[K] {
 	c := &m.changes[m.reported]
 	if m.reported++; m.reported == len(m.changes) {
 		m.changes, m.reported = m.changes[:0], 0

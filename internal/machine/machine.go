@@ -3,7 +3,6 @@ package machine
 import (
 	"math"
 
-	"github.com/wakeq/wakeq/heap"
 	"github.com/wakeq/wakeq/internal/paged"
 	"github.com/wakeq/wakeq/internal/table"
 )
@@ -13,10 +12,10 @@ import (
 // Its methods are told the time, which is below Never. It may be Unread if the
 // method is given no duration, and Timed is false.
 type Machine[K comparable] struct {
+	timeline
 	cfg    Config[K]
-	now    Time // of the call in progress
-	latest Time // the latest that any call has had, or 0
 	timed  bool // the Config makes every call depend on the time
+	gating bool // it lets a key that has no side record wait behind a gate
 
 	keys           table.Table[K, record]
 	times          paged.Array[Time] // by slot: of the inline timer
@@ -31,10 +30,8 @@ type Machine[K comparable] struct {
 	gated  [numGates]int  // keys that wait for each gate; that of NoGate means nothing
 	hot    int            // keys that are hot
 
-	alarms heap.Slots // by slot
-	seq    uint32     // of the alarm set last
-	credit int        // how many keys a mass expiry may make Ready: see keepUp
-	ranked bool       // there are groups, or some call has had a priority
+	credit int  // how many keys a mass expiry may make Ready: see keepUp
+	ranked bool // there are groups, or some call has had a priority other than 0
 
 	ready links // Ready keys that are in no lane, first due first
 	order
@@ -42,9 +39,6 @@ type Machine[K comparable] struct {
 	limiters
 	paused  bool
 	resumed Time // when a pause of every key last ended, or Unread
-
-	closed   bool
-	closedAt Time
 
 	handOuts uint32 // so far
 	warmed   int64  // keeps the compiler from dropping the loads in warm.go
@@ -60,7 +54,9 @@ var _ *Machine[int]
 // New returns a Machine with no keys.
 func New[K comparable](cfg Config[K]) Machine[K] {
 	return Machine[K]{
+		timeline:       timeline{next: Never, limitAlarms: limitAlarms{next: Never}},
 		cfg:            cfg,
+		gating:         cfg.Backoff || cfg.Gated != 0,
 		timed:          cfg.Quiet > 0 || cfg.Refill > 0 || cfg.Pace != nil || cfg.GroupLimits != nil,
 		keys:           table.New[K, record](),
 		widePriorities: table.New[wideKey[K], int](),
@@ -78,11 +74,8 @@ func New[K comparable](cfg Config[K]) Machine[K] {
 // Timed reports whether a call that is given no duration needs the time. Reading
 // the clock costs as much as an Add.
 func (m *Machine[K]) Timed() bool {
-	return m.logging || m.alarms.Len() > 0 || m.timed || m.limitAlarms.next != Never
+	return m.logging || m.timed || m.next != Never || m.alarms.Len() > 0
 }
-
-// Closed reports whether Close has been called.
-func (m *Machine[K]) Closed() bool { return m.closed }
 
 // Count returns the number of keys in a state other than Idle.
 func (m *Machine[K]) Count(s State) int { return m.counts[s] }
@@ -93,7 +86,10 @@ func (m *Machine[K]) Count(s State) int { return m.counts[s] }
 // With create it makes the record, except for a key that is not equal to itself
 // or once the machine is closed. The caller must then settle it.
 func (m *Machine[K]) find(now Time, key K, create bool) entry {
-	behind := m.begin(now)
+	behind := m.setTime(now)
+	if behind {
+		m.keepUp()
+	}
 	if create && m.closed {
 		return entry{}
 	}
@@ -107,10 +103,13 @@ func (m *Machine[K]) find(now Time, key K, create bool) entry {
 		// A worker's calls are for the key that it was just given, and need no search.
 		if c == nil || c.Key != key {
 			hash := m.keys.Hash(key)
-			if slot, c = m.keys.Find(key, hash); c == nil {
-				if !create || key != key { //nolint:gocritic,staticcheck // NaN
-					return entry{}
-				}
+			switch slot, c = m.keys.Find(key, hash); {
+			case c != nil && m.large():
+				m.warmKey(slot)
+			case c != nil:
+			case !create || key != key: //nolint:gocritic,staticcheck // NaN
+				return entry{}
+			default:
 				slot, c = m.keys.Insert(key, hash)
 				m.earnCredit()
 			}
@@ -125,34 +124,21 @@ func (m *Machine[K]) find(now Time, key K, create bool) entry {
 // belongs. It may free the record and move others, so e is void afterwards.
 func (m *Machine[K]) settle(e *entry) {
 	r := e.record
-	events, firings, armed := r.events != 0, false, r.inline.mode() != 0
-	if r.inline&hasSide != 0 || r.fired&m.cfg.Gated != 0 || m.cfg.Backoff {
-		events, firings = m.admit(e)
-		if s := m.side(r); s != nil {
-			armed = armed || s.timers > 0
-			if firings {
-				e.raise = max(e.raise, m.priority(e.slot, ofGated, s.gatedPriority))
-			}
-		} else if firings {
-			e.raise = max(e.raise, 0)
-		}
+	pending, armed := r.events|r.fired != 0, r.inline.mode() != 0
+	due, events, gated := pending, r.events != 0, m.gating
+	if s := m.side(r); s != nil {
+		armed, gated = armed || s.timers > 0, gated || s.gated()
 	}
-	if events {
-		e.raise = max(e.raise, m.priority(e.slot, ofEvents, r.eventPriority))
-	} else if r.events == 0 {
-		m.setPriority(e.slot, ofEvents, &r.eventPriority, 0)
+	if gated {
+		due, events = m.admit(e)
 	}
-	due := events || firings || r.fired&^m.cfg.Gated != 0
-	from, to := r.state, derive(r.running(), due, r.events|r.fired != 0, armed)
+	from, to := r.state, derive(r.running(), due, pending, armed)
 
-	was, priority := m.priority(e.slot, ofKey, r.keyPriority), 0
-	if due {
-		if priority = e.raise; from.Due() {
-			priority = max(priority, was)
-		}
+	was, priority := 0, 0
+	if m.ranked {
+		was, priority = m.rank(e, due, events)
 	}
 	if to != from || priority != was {
-		m.setPriority(e.slot, ofKey, &r.keyPriority, priority)
 		if from == Ready {
 			m.dequeue(e)
 		}
@@ -170,7 +156,7 @@ func (m *Machine[K]) settle(e *entry) {
 	if m.awaited.Len() > 0 && !m.owed(r) {
 		m.releaseWaiters(e.slot)
 	}
-	if r.inline&hasSide != 0 || e.refile || to == Idle {
+	if e.untidy || to == Idle {
 		m.tidy(e)
 	}
 }
@@ -181,10 +167,12 @@ func (m *Machine[K]) tidy(e *entry) {
 		if e.state == Idle {
 			s.carried = 0
 		}
+		if e.inline.mode() == 0 && s.extras == noExtra {
+			m.unfile(e.slot)
+		}
 		m.tidySide(e, s)
-	}
-	if s := m.side(e.record); e.refile && e.inline.mode() == 0 && (s == nil || s.extras == noExtra) {
-		m.alarms.Remove(e.slot)
+	} else if e.untidy && e.inline == 0 {
+		m.unfile(e.slot)
 	}
 	if e.state == Idle && e.inline == 0 {
 		m.keys.Delete(e.slot)
@@ -231,7 +219,7 @@ func (m *Machine[K]) keyMoved(from, to int32) {
 		}
 	}
 	if a := m.filed(from); a.set() {
-		m.alarms.Remove(from)
+		m.unfile(from)
 		m.fileExactly(to, a)
 	}
 	if e.inline.mode() != 0 {
@@ -262,7 +250,7 @@ func (m *Machine[K]) Add(now Time, key K, c Cause) {
 	if m.timed {
 		m.gateEvent(&e)
 	}
-	if e.events == 0 || c.Priority > m.priority(e.slot, ofEvents, e.eventPriority) {
+	if (m.ranked || c.Priority != 0) && (e.events == 0 || c.Priority > m.priority(e.slot, ofEvents, e.eventPriority)) {
 		m.setPriority(e.slot, ofEvents, &e.eventPriority, c.Priority)
 	}
 	e.events |= c.Trigger.bit()

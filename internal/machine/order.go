@@ -146,11 +146,8 @@ func (m *Machine[K]) nextTurn() Turn {
 	return t
 }
 
-// passTurn moves the rotations and the level's ring on, past t.
+// passTurn moves the rotations and the level's ring on, past t, which is not of the main list.
 func (m *Machine[K]) passTurn(t Turn) {
-	if t.level == noLane {
-		return
-	}
 	m.rotation.served(m.levels(), t.level)
 	if l := m.limitsOf(t.group); l.limited() {
 		l.rotation.served(m.lanesOf(t.group), t.lane)

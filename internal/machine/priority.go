@@ -55,3 +55,20 @@ func (m *Machine[K]) changePriority(slot int32, of priorityOf, p *priority, valu
 	}
 	*p = priority(value)
 }
+
+// rank gives the key the highest priority among its causes since it became due, or 0 if it is
+// not due, and returns the one before too. Its events count if they get through the gates.
+func (m *Machine[K]) rank(e *entry, due, events bool) (was, now int) {
+	if events {
+		e.raise = max(e.raise, m.priority(e.slot, ofEvents, e.eventPriority))
+	} else if e.events == 0 {
+		m.setPriority(e.slot, ofEvents, &e.eventPriority, 0)
+	}
+	if was = m.priority(e.slot, ofKey, e.keyPriority); due {
+		if now = e.raise; e.state.Due() {
+			now = max(now, was)
+		}
+	}
+	m.setPriority(e.slot, ofKey, &e.keyPriority, now)
+	return was, now
+}

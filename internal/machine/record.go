@@ -70,11 +70,16 @@ type side struct {
 	hot      bool  // something has, since the bucket was last full
 }
 
+// gated reports whether there is anything for admit to look at.
+func (s *side) gated() bool {
+	return s.gates != 0 || s.waitsFor != NoGate || s.hotEvent || s.gatedPriority != 0
+}
+
 // An entry is a key while a call works on it.
 type entry struct {
 	*record
 	slot   int32
-	refile bool // an alarm has rung or gone, and it may have been the last
+	untidy bool // it may no longer need its side record, or its entry in the heap
 	raise  int  // the highest priority that has fired since the last settle
 }
 
@@ -95,7 +100,7 @@ func (m *Machine[K]) needSide(e *entry) *side {
 	if e.inline&hasSide == 0 {
 		s := side{owner: e.slot, extras: noExtra}
 		s.seq, s.period = m.inlineDetails(e)
-		e.inline, e.aux = e.inline|hasSide, uint32(m.sides.Append(s))
+		e.inline, e.aux, e.untidy = e.inline|hasSide, uint32(m.sides.Append(s)), true
 	}
 	return m.sides.At(int32(e.aux))
 }
@@ -105,7 +110,7 @@ func (m *Machine[K]) tidySide(e *entry, s *side) {
 	if s.timers > 0 && e.inline.mode() == 0 {
 		m.promote(e, s)
 	}
-	if s.extras != noExtra || s.carried != 0 || s.gatedPriority != 0 || s.waitsFor != NoGate || s.hotEvent {
+	if s.extras != noExtra || s.carried != 0 || s.gated() {
 		return
 	}
 	index := int32(e.aux)

@@ -145,7 +145,7 @@ func (m *Machine[K]) Fail(r Run, err error, priority int, d time.Duration) {
 
 func (m *Machine[K]) end(e *entry, outcome Outcome, err error) {
 	r := &m.runs[e.next]
-	m.ending.Start, m.ending.Outcome = r.start, outcome
+	start := r.start
 	if r.cancel != nil {
 		r.cancel(nil)
 		r.cancel = nil
@@ -166,11 +166,9 @@ func (m *Machine[K]) end(e *entry, outcome Outcome, err error) {
 	if m.runs = m.runs[:n]; cap(m.runs) > 8*n+4096 {
 		m.runs = slices.Clone(m.runs)
 	}
-	if e.links = (links{}); err == nil {
-		m.settle(e)
-		return
+	e.links = links{}
+	if m.settle(e); m.logging {
+		c := &m.changes[len(m.changes)-1]
+		c.Since, c.Outcome, c.Err = start, outcome, err
 	}
-	m.ending.Err = err
-	m.settle(e)
-	m.ending.Err = nil
 }

@@ -67,7 +67,7 @@ func (m *Machine[K]) dropExtra(e *entry, s *side, id extraID) {
 		link = &m.extras.At(*link).next
 	}
 	index := *link
-	*link, e.refile = m.extras.At(index).next, true
+	*link, e.untidy = m.extras.At(index).next, true
 	if id.isTimer() {
 		s.timers--
 	}
@@ -171,8 +171,19 @@ func (m *Machine[K]) arm(e *entry, old, t timer) {
 		x.when, x.seq, x.value, x.parked = t.when, t.seq, int64(t.period), t.parked
 		m.setPriority(e.slot, priorityOf(id), &x.priority, t.Priority)
 	}
-	if !old.set() || old.parked || t.before(old.alarm) {
+	switch {
+	case old.set() && !old.parked && !t.before(old.alarm):
+	case e.inline.is(t.Trigger):
 		m.fileBy(e.slot, t.alarm)
+	default:
+		m.fileExtra(e, t.alarm)
+	}
+}
+
+// fileExtra is fileBy for an extra's alarm. If the inline timer is sooner, the entry is too.
+func (m *Machine[K]) fileExtra(e *entry, a alarm) {
+	if mode := e.inline.mode(); mode == 0 || mode == parked || a.when <= *m.times.At(e.slot) {
+		m.fileBy(e.slot, a)
 	}
 }
 
@@ -208,7 +219,7 @@ func (m *Machine[K]) promote(e *entry, s *side) {
 func (m *Machine[K]) disarm(e *entry, id TriggerID) bool {
 	if e.inline.is(id) {
 		m.setPriority(e.slot, priorityOf(id), &e.timerPriority, 0)
-		e.inline, e.refile = e.inline&hasSide, true
+		e.inline, e.untidy = e.inline&hasSide, true
 		return true
 	}
 	s := m.side(e.record)

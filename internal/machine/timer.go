@@ -29,17 +29,19 @@ func (m *Machine[K]) After(now Time, key K, c Cause, d time.Duration, p Policy) 
 	if e.record == nil {
 		return
 	}
-	if changed := m.after(&e, c, d, p); !changed {
+	// Most deadlines meet a nearer one, and after would change nothing.
+	if p == Earliest && c.Trigger != OnRetry && e.inline&^hasSide == once|inline(c.Trigger) &&
+		c.Priority <= int(e.timerPriority) && e.timerPriority != wide && *m.times.At(e.slot) <= now.Add(max(d, 0)) {
 		return
 	}
-	if d <= 0 {
+	if m.after(&e, c, d, p); d <= 0 {
 		m.interruptByFiring(&e, c.Trigger)
 	}
 	m.settle(&e)
 }
 
 // after is the one place where a new deadline meets a pending one.
-func (m *Machine[K]) after(e *entry, c Cause, d time.Duration, p Policy) (changed bool) {
+func (m *Machine[K]) after(e *entry, c Cause, d time.Duration, p Policy) {
 	when, old := m.now.Add(max(d, 0)), m.timer(e, c.Trigger)
 	if old.set() && p != Replace {
 		c.Priority = max(c.Priority, old.Priority)
@@ -50,7 +52,7 @@ func (m *Machine[K]) after(e *entry, c Cause, d time.Duration, p Policy) (change
 	moved := p != Earliest || !old.set() || when < old.when
 	m.noteRetryAsked(e, c.Trigger, moved)
 	if !moved && c.Priority == old.Priority {
-		return false
+		return
 	}
 	if p != Earliest {
 		m.retract(e, c.Trigger)
@@ -64,7 +66,6 @@ func (m *Machine[K]) after(e *entry, c Cause, d time.Duration, p Policy) (change
 	} else {
 		m.arm(e, old, t)
 	}
-	return true
 }
 
 // Every makes the trigger's timer periodic, unless it has this period already.
@@ -109,7 +110,7 @@ func (m *Machine[K]) retract(e *entry, t TriggerID) bool {
 	e.fired &^= t.bit()
 	if s := m.side(e.record); s != nil {
 		had |= s.carried
-		s.carried &^= t.bit()
+		s.carried, e.untidy = s.carried&^t.bit(), true
 	}
 	return had.has(t)
 }
@@ -135,7 +136,7 @@ func (m *Machine[K]) fire(e *entry, old, t timer, now Time) {
 }
 
 func (m *Machine[K]) recordFiring(e *entry, c Cause, deadline Time) {
-	if e.fired == 0 {
+	if m.ranked = m.ranked || c.Priority != 0; e.fired == 0 {
 		m.deadlines.set(e.slot, deadline)
 	}
 	if m.cfg.Gated.has(c.Trigger) {

@@ -36,6 +36,11 @@ func (m *Machine[K]) WarmKeys(keys []K) {
 	}
 }
 
+// warmKey fetches what else a key has by its slot, while its record is on its way.
+func (m *Machine[K]) warmKey(slot int32) {
+	m.warmed += int64(m.times.Get(slot) + m.dueSince.Get(slot))
+}
+
 // warmAlarms fetches the records of the alarms that will probably ring next.
 func (m *Machine[K]) warmAlarms() {
 	var slots [2 * Batch]int32

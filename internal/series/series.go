@@ -42,13 +42,15 @@ type Sink interface {
 const Period = 500 * time.Millisecond
 
 // Report tells s what a change means to it.
-func Report[K comparable](s Sink, c *machine.Change[K]) {
+func Report(s Sink, c *machine.Change) {
+	if c.HandOut() {
+		s.Started(c.Priority, c.At.Since(c.Since), time.Duration(c.At))
+		return
+	}
 	if c.EndsRun() {
-		s.Ended(c.At.Since(c.Start), time.Duration(c.Start))
+		s.Ended(c.At.Since(c.Since), time.Duration(c.Since))
 	}
 	switch was, is := c.From.Due(), c.To.Due(); {
-	case c.HandOut():
-		s.Started(c.Priority, c.Waited, time.Duration(c.At))
 	case is && !was:
 		s.Due(c.Priority)
 	case was && !is:
@@ -57,5 +59,3 @@ func Report[K comparable](s Sink, c *machine.Change[K]) {
 		s.Raised(c.Was, c.Priority)
 	}
 }
-
-var _ = Report[int] // lets importers inline: see package machine

@@ -135,4 +135,6 @@ func (r *record) quiet() bool {
 		r.pending[after].at == never && r.pending[requeue].at == never
 }
 
-func (r *record) awaitsLateRun() bool { return r.lost[after].at != never || r.lost[requeue].at != never }
+func (r *record) awaitsLateRun() bool {
+	return r.lost[after].at != never || r.lost[requeue].at != never
+}

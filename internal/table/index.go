@@ -43,7 +43,8 @@ func (x *index) segment(hash uint32) *segment {
 
 func (x *index) insert(w word) {
 	s := x.segment(w.hash())
-	for int(s.len) >= len(s.words)/4*3 {
+	// A table of few keys has room to spare, and its probes then mostly end at once.
+	for int(s.len) >= len(s.words)/4*3 || len(s.words) < segmentSize && int(s.len) >= len(s.words)/8 {
 		// Hashes that a split does not tell apart would double the directory for ever.
 		if len(s.words) < segmentSize || s.depth == x.depth && len(x.dir) >= 4*x.segments {
 			s.resize(2 * len(s.words))
