@@ -97,6 +97,7 @@ func (s auditStory) play(t *testing.T, seed uint64, opts controller.TypedOptions
 		if err := errors.Join(err, c.Start(ctx)); err != nil {
 			t.Fatal(err)
 		}
+		time.Sleep(time.Second) // the goroutine of an older client-go's queue leaves only at a tick
 	})
 	return objects, runs
 }

@@ -103,7 +103,7 @@ controller_runtime() {
 	rewrite 'priorityqueue\.New\b' newQueue pkg/controller/controller.go
 	rewrite 'priorityqueue\.New\b' newQueue "$loop/controller_test.go"
 	rewrite 'workqueue\.NewTyped(\[[A-Za-z.]+\])\(\)' 'newQueue$1("")' "$loop/controller_test.go"
-	KUBEBUILDER_ASSETS=$assets USE_EXISTING_CLUSTER=false KUBECONFIG=/dev/null \
+	KUBEBUILDER_ASSETS=$assets KUBEBUILDER_CONTROLPLANE_START_TIMEOUT=2m USE_EXISTING_CLUSTER=false KUBECONFIG=/dev/null \
 		go test -mod=mod -vet=off -count=1 -v "./$loop" ./pkg/controller -ginkgo.no-color >"$work/controller-runtime.log" || {
 		cat "$work/controller-runtime.log"
 		exit 1
