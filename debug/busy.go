@@ -21,7 +21,10 @@ type runCounter[K comparable] struct {
 	index  map[K]int
 	counts []runCount[K]
 	random rand.PCG
-	// wholeFrom is the first tick at which no run that an eviction lost is recent.
+	// skip is how many runs of new keys to leave out. When even the evicted keys are
+	// recent, most new ones are passing through, and a loop will come again.
+	skip int
+	// wholeFrom is the first tick at which no run that was evicted or left out is recent.
 	wholeFrom int64
 }
 
@@ -30,7 +33,7 @@ type runCount[K comparable] struct {
 	key       K
 	tick      int64               // of its last run
 	runs      [recentTicks]uint32 // in that tick, in the one before, and so on
-	wholeFrom int64               // before this tick, it may lack runs from before an eviction
+	wholeFrom int64               // before this tick, it may lack runs from before it came
 	hotRuns   int
 	reason    queue.Reason // of its last run
 }
@@ -39,6 +42,10 @@ type runCount[K comparable] struct {
 func (t *runCounter[K]) add(s *queue.Sample[K], tick int64) {
 	i, known := t.index[s.Key]
 	if !known {
+		if t.skip > 0 {
+			t.skip, t.wholeFrom = t.skip-1, max(t.wholeFrom, tick+recentTicks)
+			return
+		}
 		i = t.vacancy(tick)
 		t.index[s.Key], t.counts[i] = i, runCount[K]{key: s.Key, tick: tick, wholeFrom: t.wholeFrom}
 	}
@@ -66,6 +73,9 @@ func (t *runCounter[K]) vacancy(tick int64) int {
 			victim, fewest = i, n
 		}
 		draws /= maxCounted
+	}
+	if fewest > 0 {
+		t.skip = int(draws % 8)
 	}
 	delete(t.index, t.counts[victim].key)
 	t.wholeFrom = max(t.wholeFrom, t.counts[victim].tick+recentTicks)

@@ -3,6 +3,8 @@ package debug_test
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -49,9 +51,15 @@ func TestHundredsOfHotKeysHaveTrueCountsAndAnOldBurstComesLast(t *testing.T) {
 
 func TestSlowLoopsStandOutWhileManyKeysPassThrough(t *testing.T) {
 	r := newRig(t, queue.Config[int]{}, debug.Options[int]{})
-	const loops, seconds, flood = 20, 40, 3000
-	for second := range seconds {
-		for key := range loops {
+	const loops, flood = 20, 1000
+	counts := func(key int) (runs int, partial bool) {
+		fields := strings.Fields(r.field(fmt.Sprint("key=", key), "key.recentRuns", "key.recentRunsPartial"))
+		runs, _ = strconv.Atoi(fields[0])
+		return runs, fields[1] == "true"
+	}
+	for second := range 90 {
+		r.clock.Step(time.Second)
+		for key := 0; key < loops && second >= 10; key++ { // from when the counter is full
 			r.run(key, "add")
 		}
 		for i := range flood {
@@ -59,15 +67,12 @@ func TestSlowLoopsStandOutWhileManyKeysPassThrough(t *testing.T) {
 			key, _ := r.Get()
 			r.Done(key)
 		}
-		r.clock.Step(time.Second)
-	}
-	want(t, r.field("show=busy", "list.matches"), fmt.Sprint(loops))
-	for key := range loops {
-		var runs int
-		var partial string
-		_, _ = fmt.Sscan(r.field(fmt.Sprint("key=", key), "key.recentRuns", "key.recentRunsPartial"), &runs, &partial)
-		if runs > seconds || runs < seconds-5 || runs < seconds && partial != "true" {
-			t.Errorf("key %d has %d runs of %d, and partial is %s", key, runs, seconds, partial)
+		for key := 0; key < loops && second == 19; key++ {
+			if runs, partial := counts(key); runs > 10 || runs < 10 && !partial {
+				t.Errorf("key %d has %d runs of 10, and partial is %t", key, runs, partial)
+			}
 		}
 	}
+	// The minute has just moved on, so it holds 56 seconds.
+	want(t, r.field("show=busy", "list.keys.*.recentRuns"), fmt.Sprint(slices.Repeat([]int{56}, loops)))
 }
