@@ -14,7 +14,7 @@ func main() {
 	// controller-runtime's queue takes no clock, and synctest takes a *testing.T.
 	everything := func(_, _ string) (bool, error) { return true, nil }
 	testing.Main(everything, []testing.InternalTest{{Name: "demo", F: func(t *testing.T) {
-		if err := show(t, os.Stdout); err != nil {
+		if err := show(t, os.Stdout, liveDays(t)); err != nil {
 			t.Fatal(err)
 		}
 		os.Exit(0) // before testing prints its verdict
@@ -25,8 +25,8 @@ const closing = `A reconciler that works out its nearest deadline from the objec
 at the end of every run, loses none on any of the three. With wakeq it need not.
 `
 
-// show plays every story on every contender, and writes the outcomes side by side.
-func show(t *testing.T, w io.Writer) error {
+// show plays every story on every contender, and writes the outcomes side by side, and then the days'.
+func show(t *testing.T, w io.Writer, d days) error {
 	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
 	for _, c := range chapters {
 		fmt.Fprintln(table, c.title)
@@ -43,7 +43,8 @@ func show(t *testing.T, w io.Writer) error {
 		}
 		fmt.Fprintln(table)
 	}
-	fmt.Fprint(table, closing)
+	fmt.Fprint(table, closing, "\n")
+	d.write(table)
 	return table.Flush()
 }
 
