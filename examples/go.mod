@@ -4,8 +4,10 @@ go 1.26.0
 
 require (
 	github.com/go-rod/rod v0.116.2
+	github.com/robfig/cron/v3 v3.0.1
 	github.com/wakeq/wakeq v0.0.0-20261225161754-adc8c92d12b1
 	github.com/wakeq/wakeq/ctrlq v0.0.0-00010101000000-000000000000
+	github.com/sony/gobreaker/v2 v2.4.0
 	k8s.io/client-go v0.37.2
 	sigs.k8s.io/controller-runtime v0.25.3
 )
@@ -69,7 +71,7 @@ require (
 	golang.org/x/sys v0.47.0 // indirect
 	golang.org/x/term v0.45.0 // indirect
 	golang.org/x/text v0.40.0 // indirect
-	golang.org/x/time v0.15.0 // indirect
+	golang.org/x/time v0.15.0
 	gomodules.xyz/jsonpatch/v2 v2.4.0 // indirect
 	google.golang.org/protobuf v1.36.12-0.20260120151049-f2248ac996af // indirect
 	gopkg.in/evanphx/json-patch.v4 v4.13.0 // indirect
