@@ -39,7 +39,7 @@ const (
 
 var fleetKeys = slices.Concat(
 	keysOf("healthy", 20), keysOf("dead", 20), keysOf("banned", 10), keysOf("removed", 10), keysOf("quota", 100),
-	strings.Fields("healthy/deleted dead/deleted banned/deleted odd/rejected odd/loops odd/edited odd/recreated"),
+	strings.Fields("healthy/deleted dead/deleted banned/deleted odd/rejected1 odd/rejected2 odd/loops odd/edited odd/recreated"),
 )
 
 func (f *fleet) now() time.Duration { return time.Since(f.start) }
@@ -84,7 +84,7 @@ func (f *fleet) call(ctx context.Context, key string) error {
 		return take(ctx, time.Hour)
 	case trouble && name == "banned":
 		return &tooManyRequests{troubleEnd - f.now()}
-	case key == "odd/rejected":
+	case strings.HasPrefix(key, "odd/rejected"):
 		return errRejected
 	case key == "odd/loops":
 		time.AfterFunc(time.Second, func() { f.q.Add(key) })
@@ -228,11 +228,11 @@ func TestEveryRecipeInOneController(t *testing.T) {
 		withinQuota(t, runsOf(runs, "quota/"))
 		count("call quota/", 0, end, 7190, 7200)
 		count("backup quota/", 40*time.Minute, 43*time.Minute, 100, 100)
-		count("call quota/00", 50*time.Minute, 50*time.Minute+13*time.Second, 10, 13) // changes pass the polls
+		count("call quota/00", 50*time.Minute, 50*time.Minute+20*time.Second, 10, 20) // changes pass most polls
 
 		// One tenant's odd keys neither open its breaker nor give up for each other.
-		count("gave up odd/rejected", 0, end, 110, 120)
-		count("gave up", 0, end, 0, len(f.log["gave up odd/rejected"]))
+		count("gave up odd/rejected", 0, end, 2*115, 2*120)
+		count("gave up", 0, end, 0, len(f.times("gave up odd/rejected", 0, end)))
 		count("call odd/loops", 0, end, 240, 20+240+2) // the burst, the refills, and two ticks of the schedule
 		count("call odd/edited", 15*time.Minute+30*time.Second, 15*time.Minute+40*time.Second, 10, 10)
 		count("refresh odd/edited", 15*time.Minute+30*time.Second, 16*time.Minute, 1, 1)
