@@ -160,7 +160,8 @@ func (m *Machine[K]) checkGroups() {
 	}
 	waitedFor := 0
 	for n, count := range users {
-		must(n.users == count && n.alarm.set() == (n.dry && n.first != nil), "a line counts its users, and is read again while they wait")
+		must(n.users == count, "a line counts its users")
+		must(n.alarm.set() == (n.dry && n.first != nil) || m.latest.Add(maxReadingGap) == Never, "a line is read again while they wait and time lasts")
 		if countAlarm(n.alarm); n.first != nil {
 			waitedFor++
 		}

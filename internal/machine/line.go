@@ -21,7 +21,8 @@ type line struct {
 	users       int // tracked groups that have this limiter
 	first, last *limits
 
-	dry      bool  // the last reading found no token
+	readAt   Time  // of the last reading
+	dry      bool  // which found no token
 	expected Time  // and that there would be one then
 	alarm    alarm // for the next reading, while it is dry and someone waits
 }
@@ -69,6 +70,9 @@ func (n *line) busy(now Time) bool {
 // blocks it. A group that something else blocks wants no token, and holds up nobody.
 func (m *Machine[K]) waitsForToken(l *limits, wants bool) bool {
 	n := l.line
+	if wants && n.first == nil && n.dry && n.readAt != m.now {
+		m.readLine(n, false) // nobody has waited since the last reading, so a change has gone unnoticed
+	}
 	switch {
 	case !wants:
 		m.leaveLine(l)
@@ -112,7 +116,7 @@ func (m *Machine[K]) leaveLine(l *limits) {
 // readLine asks the limiter whether it has a token. With reserve it may ask for one ahead.
 func (m *Machine[K]) readLine(n *line, reserve bool) {
 	n.expected = n.bucket.nextToken(m.now, reserve)
-	n.dry = n.expected > m.now
+	n.readAt, n.dry = m.now, n.expected > m.now
 	m.scheduleReading(n)
 	if n.first != nil {
 		m.touch(n.first.group)
@@ -122,7 +126,7 @@ func (m *Machine[K]) readLine(n *line, reserve bool) {
 // secure takes a token for the next hand-out, or notes that there is none.
 func (m *Machine[K]) secure(n *line) bool {
 	ok := n.bucket.secure(m.now)
-	if n.dry = !ok; n.dry {
+	if n.readAt, n.dry = m.now, !ok; n.dry {
 		n.expected = max(n.bucket.nextToken(m.now, true), m.now+1)
 	}
 	m.scheduleReading(n)
