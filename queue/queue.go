@@ -29,6 +29,8 @@ type Queue[K comparable] struct {
 	limiter atomic.Pointer[limiter[K]]
 	clock   clock
 	names   names
+
+	onlyRead bool // see noteQuery
 }
 
 type limiter[K comparable] struct {
@@ -88,12 +90,27 @@ func (q *Queue[K]) runCallbacksAndUnlock() {
 
 func (q *Queue[K]) wakeAndUnlock() {
 	if invariants.Enabled {
-		q.m.Check()
+		q.check()
 	}
 	if q.mayWake() {
 		q.wake()
 	}
 	q.mu.Unlock()
+}
+
+// check runs the machine's self-check, unless the call has only read it.
+func (q *Queue[K]) check() {
+	if !q.onlyRead {
+		q.m.Check()
+	}
+	q.onlyRead = false
+}
+
+// noteQuery is for a call that changes nothing but by ringing overdue alarms.
+func (q *Queue[K]) noteQuery(now machine.Time) {
+	if invariants.Enabled {
+		q.onlyRead = !q.m.Behind(now)
+	}
 }
 
 // locked calls fn as a call of its own.
@@ -175,6 +192,7 @@ func (q *Queue[K]) caughtUp(fn func()) {
 		q.locked(func() {
 			now := q.now()
 			until = min(until, now)
+			q.noteQuery(now)
 			q.m.Expire(now)
 			if done = !q.m.Behind(until); done {
 				q.m.Sort()

@@ -87,6 +87,7 @@ func (q *Queue[K]) Explain(key K) Status {
 	q.lock()
 	defer q.unlock()
 	now, origin := q.clock.readOrigin()
+	q.noteQuery(now)
 	var buf [4]machine.Timer
 	return q.status(key, q.m.Explain(now, key, buf[:0]), origin, nil)
 }

@@ -3,6 +3,7 @@ package queue
 import (
 	"time"
 
+	"github.com/wakeq/wakeq/internal/invariants"
 	"github.com/wakeq/wakeq/internal/machine"
 )
 
@@ -87,6 +88,9 @@ func (q *Queue[K]) applyDeferred() {
 		var none K
 		q.apply(d.times[i], keys[i], d.calls[i])
 		keys[i] = none
+	}
+	if invariants.Enabled {
+		q.m.Check() // the call that follows may be a query
 	}
 }
 

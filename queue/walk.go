@@ -22,6 +22,7 @@ func (q *Queue[K]) walk(first int32, end func() int32, visit func(slot int32, or
 	for from, more := first, true; more && from < last; from, more = from+walkBatch, between() {
 		q.locked(func() {
 			now, origin := q.clock.readOrigin()
+			q.noteQuery(now)
 			q.m.Expire(now)
 			q.m.Sort()
 			for slot := from; slot < from+walkBatch; slot++ {
