@@ -1,15 +1,18 @@
 package fuzz
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/wakeq/wakeq/fuzz/internal/model"
 	"github.com/wakeq/wakeq/queue"
 )
 
-// The queue's answers and the model's are compared as the text that a script
-// expects. It leaves out only what is zero.
+// An answer is written as a script expects it, which leaves out only what is zero.
 
 type words []string
 
@@ -26,20 +29,20 @@ func (w words) String() string {
 	return strings.Join(w, " ")
 }
 
-func formatWork(work model.Work) string {
-	w := words{work.Key, strings.Join(work.Reason, "+")}
+func formatWork(n *model.Names, work model.Work) string {
+	w := words{work.Key, n.Format(work.Reason)}
 	w.add(work.Priority != 0, "priority=%d", work.Priority)
 	w.add(work.Hot, "hot")
 	return w.String()
 }
 
-func formatStatus(s model.Status) string {
+func formatStatus(n *model.Names, s model.Status) string {
 	w := words{strings.ToLower(s.State.String())}
-	if len(s.Pending) > 0 {
-		w = append(w, strings.Join(s.Pending, "+"))
+	if s.Pending != 0 {
+		w = append(w, n.Format(s.Pending))
 	}
 	for _, t := range s.Timers {
-		timer := t.Trigger + "@" + formatDuration(t.When)
+		timer := n.Format(t.Trigger) + "@" + formatDuration(t.When)
 		if t.Period != 0 {
 			timer += "/" + formatDuration(t.Period)
 		}
@@ -50,6 +53,7 @@ func formatStatus(s model.Status) string {
 	}
 	w.add(s.Failures != 0, "failures=%d", s.Failures)
 	w.add(s.Hot, "hot")
+	w.add(s.Blocked != "", "blocked=%s", s.Blocked)
 	return w.String()
 }
 
@@ -66,7 +70,53 @@ func formatStats(s queue.Stats) string {
 	count("throttled", s.Throttled)
 	count("backingoff", s.BackingOff)
 	count("hot", s.Hot)
+	count("blocked", s.Blocked)
+	w.add(s.Paused, "paused")
 	return w.String()
+}
+
+// sortTimers puts the model's timers in the queue's order.
+func sortTimers(n *model.Names, s model.Status) model.Status {
+	slices.SortFunc(s.Timers, func(a, b model.Timer) int {
+		if a.When != b.When {
+			return cmp.Compare(a.When, b.When)
+		}
+		return strings.Compare(n.Format(a.Trigger), n.Format(b.Trigger))
+	})
+	return s
+}
+
+func formatGroups(groups []model.GroupStatus) string {
+	var entries []string
+	for _, g := range groups {
+		w := words{cmp.Or(g.Name, noGroup)}
+		w.add(g.Ready != 0, "ready=%d", g.Ready)
+		w.add(g.Running != 0, "running=%d", g.Running)
+		w.add(g.Limit != 0, "limit=%d", g.Limit)
+		w.add(g.Blocked != "", "blocked=%s", g.Blocked)
+		w.add(g.PausedUntil != 0, "until=%s", formatDuration(g.PausedUntil))
+		entries = append(entries, w.String())
+	}
+	return formatAll(entries)
+}
+
+// formatOutcome is for a call that may block, or a run's context.
+func formatOutcome(over bool, err error) string {
+	switch {
+	case !over:
+		return "waiting"
+	case err == nil:
+		return "ok"
+	case errors.Is(err, queue.ErrShutDown):
+		return "shutdown"
+	case errors.Is(err, queue.ErrPaused):
+		return "paused"
+	case errors.Is(err, queue.ErrInterrupted):
+		return "interrupted"
+	case errors.Is(err, context.Canceled):
+		return "cancelled"
+	}
+	return err.Error()
 }
 
 func formatAll(entries []string) string {

@@ -3,12 +3,11 @@ package fuzz
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/wakeq/wakeq/fuzz/internal/model"
 	"github.com/wakeq/wakeq/queue"
@@ -16,16 +15,21 @@ import (
 
 // A config is the first line of a script.
 type config struct {
-	delays    []time.Duration // of a key's retries; nil is the default Limiter
-	replace   string          // AddAfter replaces for keys with this prefix
-	debounce  queue.Debounce
-	throttle  queue.Throttle
-	backoff   bool
-	jitter    float64
-	paceEvery time.Duration
-	paceBurst int
-	group     bool // by what precedes the key's slash
-	observe   bool
+	delays   []time.Duration // of a key's retries; nil is the default Limiter
+	replace  string          // AddAfter replaces for keys with this prefix
+	debounce queue.Debounce
+	throttle queue.Throttle
+	backoff  bool
+	jitter   float64
+	pace     model.Pace
+	group    bool // by what precedes the key's slash
+	observe  bool
+
+	replaceRetry      bool
+	gated, interrupts []string
+	caps              []groupCap
+	paces             []groupPace
+	fresh             bool // GroupLimits makes a group's own limiter anew each time
 
 	// The checks after each call are calls too, and might hide what a queue has put
 	// off. With quiet they wait until the end, but for a Len after each step. With
@@ -33,10 +37,45 @@ type config struct {
 	quiet, lazy bool
 }
 
+// anyGroup stands for each group that no earlier setting names.
+const anyGroup = "*"
+
+type groupCap struct {
+	group   string
+	running int
+}
+
+// A groupPace is one limiter for all of its groups, except that each of anyGroup gets its own.
+type groupPace struct {
+	groups []string
+	model.Pace
+}
+
+// queuePace names Config.Pace.
+const queuePace = "pace"
+
+func parsePace(text string) (p model.Pace, err error) {
+	if text == queuePace {
+		return model.Pace{Name: queuePace}, nil
+	}
+	every, burst, _ := strings.Cut(text, "/")
+	if p.Every, err = parseDuration(every); err == nil {
+		p.Burst, err = strconv.Atoi(burst)
+	}
+	return p, err
+}
+
+func formatPace(p model.Pace) string {
+	if p.Name == queuePace {
+		return queuePace
+	}
+	return fmt.Sprintf("%s/%d", formatDuration(p.Every), p.Burst)
+}
+
 func (c *config) flags() map[string]*bool {
 	return map[string]*bool{
 		"observeonly": &c.throttle.ObserveOnly, "backoff": &c.backoff, "group": &c.group,
-		"observe": &c.observe, "quiet": &c.quiet, "lazy": &c.lazy,
+		"observe": &c.observe, "quiet": &c.quiet, "lazy": &c.lazy, "replaceretry": &c.replaceRetry, "fresh": &c.fresh,
 	}
 }
 
@@ -44,6 +83,7 @@ func parseConfig(words []string) (c config, err error) {
 	for _, word := range words {
 		name, value, _ := strings.Cut(word, "=")
 		first, second, _ := strings.Cut(value, "/")
+		groups, limit, _ := strings.Cut(value, ":")
 		var err2 error
 		switch flag := c.flags()[word]; {
 		case flag != nil:
@@ -62,8 +102,19 @@ func parseConfig(words []string) (c config, err error) {
 			c.throttle.Every, err = parseDuration(first)
 			c.throttle.Burst, err2 = strconv.Atoi(second)
 		case name == "pace":
-			c.paceEvery, err = parseDuration(first)
-			c.paceBurst, err2 = strconv.Atoi(second)
+			c.pace, err = parsePace(value)
+		case name == "gated":
+			c.gated = strings.Split(value, ",")
+		case name == "interrupts":
+			c.interrupts = strings.Split(value, ",")
+		case name == "cap":
+			var n int
+			n, err = strconv.Atoi(limit)
+			c.caps = append(c.caps, groupCap{groups, n})
+		case name == "grouppace":
+			var p model.Pace
+			p, err = parsePace(limit)
+			c.paces = append(c.paces, groupPace{strings.Split(groups, "+"), p})
 		case name == "jitter":
 			c.jitter, err = strconv.ParseFloat(value, 64)
 		default:
@@ -73,10 +124,16 @@ func parseConfig(words []string) (c config, err error) {
 			return c, fmt.Errorf("config %s: %w", word, err)
 		}
 	}
+	if c.limited() && !c.group {
+		return c, errors.New("config: cap and grouppace need group")
+	}
+	if c.sharesPace() && c.pace.Burst == 0 {
+		return c, errors.New("config: no pace for a grouppace to share")
+	}
 	return c, nil
 }
 
-func (c config) String() string {
+func (c *config) String() string {
 	var delays []string
 	for _, d := range c.delays {
 		delays = append(delays, formatDuration(d))
@@ -89,15 +146,25 @@ func (c config) String() string {
 	w.add(c.throttle.ObserveOnly, "observeonly")
 	w.add(c.backoff, "backoff")
 	w.add(c.jitter > 0, "jitter=%v", c.jitter)
-	w.add(c.paceBurst > 0, "pace=%s/%d", formatDuration(c.paceEvery), c.paceBurst)
+	w.add(c.pace.Burst > 0, "pace=%s", formatPace(c.pace))
+	w.add(c.replaceRetry, "replaceretry")
+	w.add(c.gated != nil, "gated=%s", strings.Join(c.gated, ","))
+	w.add(c.interrupts != nil, "interrupts=%s", strings.Join(c.interrupts, ","))
 	w.add(c.group, "group")
+	for _, each := range c.caps {
+		w.add(true, "cap=%s:%d", each.group, each.running)
+	}
+	for _, each := range c.paces {
+		w.add(true, "grouppace=%s:%s", strings.Join(each.groups, "+"), formatPace(each.Pace))
+	}
+	w.add(c.fresh, "fresh")
 	w.add(c.observe, "observe")
 	w.add(c.quiet, "quiet")
 	w.add(c.lazy, "lazy")
 	return w.String()
 }
 
-func (c config) replaces(key string) bool {
+func (c *config) replaces(key string) bool {
 	return c.replace != "" && strings.HasPrefix(key, c.replace)
 }
 
@@ -105,32 +172,67 @@ func namespace(key string) string {
 	return key[:max(strings.IndexByte(key, '/'), 0)]
 }
 
-func (c config) forModel() model.Config {
-	cfg := model.Config{
-		Delays: c.delays, Replace: c.replaces, Debounce: c.debounce, Throttle: c.throttle, BackoffEvents: c.backoff,
-	}
-	if c.group {
-		cfg.Group = namespace
-	}
-	if c.paceBurst > 0 {
-		cfg.Pace = rate.NewLimiter(rate.Every(c.paceEvery), c.paceBurst)
-	}
-	return cfg
+func (c *config) limited() bool { return c.caps != nil || c.paces != nil }
+
+func (c *config) sharesPace() bool {
+	return slices.ContainsFunc(c.paces, func(p groupPace) bool { return p.Name == queuePace })
 }
 
-func (c config) forQueue(clock queue.Clock) queue.Config[string] {
-	m := c.forModel()
-	cfg := queue.Config[string]{
-		Clock: clock, Debounce: c.debounce, Throttle: c.throttle, BackoffEvents: c.backoff, Jitter: c.jitter,
-		Pace: m.Pace, Group: m.Group,
+// wholePace returns Config.Pace with its name.
+func (c *config) wholePace() model.Pace {
+	p := c.pace
+	if p.Burst > 0 {
+		p.Name, p.Shared = queuePace, c.sharesPace()
 	}
-	if c.delays != nil {
-		cfg.Limiter = &listLimiter{delays: c.delays, failures: map[string]int{}}
+	return p
+}
+
+func (c *config) limits(group string) (l model.Limits) {
+	if i := slices.IndexFunc(c.caps, func(each groupCap) bool { return each.group == group || each.group == anyGroup }); i >= 0 {
+		l.Running = c.caps[i].running
 	}
-	if c.replace != "" {
-		cfg.Policy = func(key string) queue.Policy { return policy(c.replaces(key)) }
+	for _, p := range c.paces {
+		if !slices.Contains(p.groups, group) && p.groups[0] != anyGroup {
+			continue
+		}
+		switch l.Pace = p.Pace; {
+		case p.Name == queuePace:
+			l.Pace = c.wholePace()
+		case len(p.groups) > 1:
+			l.Pace.Name, l.Pace.Shared = "groups "+p.groups[0], true
+		default:
+			l.Pace.Name = "group " + group
+		}
+		break
 	}
-	return cfg
+	return l
+}
+
+// A stage is what the queue, the model and the ledger of one script have in common.
+type stage struct {
+	config
+	names model.Names
+	moved map[string]string // the groups of some keys
+}
+
+func newStage(c config) *stage { return &stage{config: c, moved: map[string]string{}} }
+
+func (s *stage) groupOf(key string) string {
+	if !s.group {
+		return ""
+	}
+	if group, ok := s.moved[key]; ok {
+		return group
+	}
+	return namespace(key)
+}
+
+func (s *stage) newModel() *model.Model {
+	return model.New(model.Config{
+		Delays: s.delays, Replace: s.replaces, Debounce: s.debounce, Throttle: s.throttle, BackoffEvents: s.backoff,
+		Group: s.groupOf, Limits: s.limits, Pace: s.wholePace(), ReplaceRetry: s.replaceRetry,
+		Gated: s.names.Set(s.gated...), Interrupts: s.names.Set(s.interrupts...),
+	})
 }
 
 func policy(replace bool) queue.Policy {

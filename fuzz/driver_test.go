@@ -5,9 +5,11 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/wakeq/wakeq/fuzz/internal/model"
 	"github.com/wakeq/wakeq/queue"
@@ -45,199 +47,255 @@ func elapsed(t time.Time) time.Duration { return min(max(t.Sub(epoch), -model.Ne
 // A driver makes a script's calls on a queue. It must live in a synctest bubble,
 // where a timeout passes only once everything is blocked.
 type driver struct {
-	q        *queue.Queue[string]
-	clock    *stillClock
-	draining atomic.Int32
+	*stage
+	q     *queue.Queue[string]
+	clock *stillClock
+
+	mu       sync.Mutex
+	triggers map[string]queue.Trigger[string] // kept, as asking for one is a call that could hide what the queue has put off
+	sets     map[queue.Reason]model.Set
+	limiters map[string]*rate.Limiter
+	changed  map[string]bool // by setpace
+	asked    map[string]int  // of GroupLimits
 }
 
-// next returns "none" if Next blocks.
-func (d *driver) next() (model.Work, string) {
+// newDriver lets adjust change the queue's Config.
+func newDriver(s *stage, adjust func(*driver, *queue.Config[string])) *driver {
+	d := &driver{
+		stage: s, clock: &stillClock{now: epoch}, triggers: map[string]queue.Trigger[string]{}, sets: map[queue.Reason]model.Set{},
+		limiters: map[string]*rate.Limiter{}, changed: map[string]bool{}, asked: map[string]int{},
+	}
+	cfg := queue.Config[string]{
+		Clock: d.clock, Debounce: s.debounce, Throttle: s.throttle, BackoffEvents: s.backoff, Jitter: s.jitter,
+		Pace: d.limiter(s.wholePace()), GatedTimers: s.gated, Interrupts: s.interrupts, RetryPolicy: policy(s.replaceRetry),
+	}
+	if s.delays != nil {
+		cfg.Limiter = &listLimiter{delays: s.delays, failures: map[string]int{}}
+	}
+	if s.replace != "" {
+		cfg.Policy = func(key string) queue.Policy { return policy(s.replaces(key)) }
+	}
+	if s.group {
+		cfg.Group = s.groupOf
+	}
+	if s.limited() {
+		cfg.GroupLimits = d.groupLimits
+	}
+	adjust(d, &cfg)
+	d.q = queue.New(cfg)
+	return d
+}
+
+func (d *driver) groupLimits(group string) queue.Limits {
+	d.asked[group]++
+	l := d.limits(group)
+	if d.fresh && !l.Pace.Shared && !d.changed[l.Pace.Name] {
+		delete(d.limiters, l.Pace.Name)
+	}
+	return queue.Limits{Running: l.Running, Pace: d.limiter(l.Pace)}
+}
+
+func (d *driver) limiter(p model.Pace) *rate.Limiter {
+	if p.Name != "" && d.limiters[p.Name] == nil {
+		d.limiters[p.Name] = rate.NewLimiter(rate.Every(p.Every), p.Burst)
+	}
+	return d.limiters[p.Name]
+}
+
+func (d *driver) setPace(p model.Pace, every time.Duration) {
+	if l := d.limiter(p); l != nil {
+		d.changed[p.Name] = true
+		l.SetLimitAt(epoch.Add(elapsed(d.clock.Now())), rate.Every(every))
+	}
+}
+
+func (d *driver) trigger(o op) queue.Trigger[string] {
+	d.mu.Lock()
+	t, ok := d.triggers[o.trigger]
+	if d.mu.Unlock(); !ok {
+		t = d.q.Trigger(o.trigger)
+		d.mu.Lock()
+		d.triggers[o.trigger] = t
+		d.mu.Unlock()
+	}
+	return t.WithPriority(o.priority)
+}
+
+func (d *driver) set(r queue.Reason) model.Set {
+	if r == (queue.Reason{}) {
+		return 0
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	s, ok := d.sets[r]
+	if !ok {
+		s = d.names.Set(r.Names()...)
+		d.sets[r] = s
+	}
+	return s
+}
+
+// An answer is what a call returns: a hand-out, or else text, which is "" if there is none.
+type answer struct {
+	work model.Work
+	text string
+}
+
+func (a answer) format(n *model.Names) string {
+	if a.work.Key != "" {
+		return formatWork(n, a.work)
+	}
+	return a.text
+}
+
+func (d *driver) handOut(w queue.Work[string]) answer {
+	return answer{work: model.Work{Key: w.Key, Reason: d.set(w.Reason), Priority: w.Priority, Hot: w.Hot}}
+}
+
+// next answers "none" if Next blocks.
+func (d *driver) next() answer {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Nanosecond)
 	defer cancel()
 	switch w, err := d.q.Next(ctx); {
 	case err == nil:
-		work := model.Work{Key: w.Key, Reason: w.Reason.Names(), Priority: w.Priority, Hot: w.Hot}
-		return work, formatWork(work)
+		return d.handOut(w)
 	case errors.Is(err, queue.ErrShutDown):
-		return model.Work{}, "shutdown"
+		return answer{text: "shutdown"}
 	default:
-		return model.Work{}, "none"
+		return answer{text: "none"}
 	}
+}
+
+// origin returns the time that stands for the queue's time 0.
+func (d *driver) origin() time.Time {
+	now := d.clock.Now()
+	if t := elapsed(now); t == model.Never-1 || t == -model.Never {
+		return now.Add(-t) // the clock has left the queue's range
+	}
+	return epoch
 }
 
 func (d *driver) explain(key string) model.Status { return d.status(d.q.Explain(key)) }
 
 func (d *driver) status(s queue.Status) model.Status {
-	origin := epoch
-	if now := d.clock.Now(); elapsed(now) == model.Never-1 || elapsed(now) == -model.Never {
-		origin = now.Add(-elapsed(now)) // the clock has left the queue's range
+	m := model.Status{Summary: model.Summary{
+		State: s.State, Pending: d.set(s.Pending), Gate: s.Gate, Failures: s.Failures, Hot: s.Hot, Group: s.Group, Blocked: s.Blocked,
+	}}
+	if s.NotBefore.IsZero() && s.Timers == nil {
+		return m
 	}
-	m := model.Status{State: s.State, Pending: s.Pending.Names(), Gate: s.Gate, Failures: s.Failures, Hot: s.Hot}
+	origin := d.origin()
 	if !s.NotBefore.IsZero() {
 		m.NotBefore = s.NotBefore.Sub(origin)
 	}
-	for _, t := range s.Timers {
-		m.Timers = append(m.Timers, model.Timer{Trigger: t.Trigger, When: t.When.Sub(origin), Period: t.Period})
+	m.Timers = make([]model.Timer, len(s.Timers))
+	for i, t := range s.Timers {
+		m.Timers[i] = model.Timer{Trigger: d.names.Set(t.Trigger), When: t.When.Sub(origin), Period: t.Period}
 	}
 	return m
 }
 
-func (d *driver) background(wait func()) {
-	d.draining.Add(1)
-	go func() {
-		wait()
-		d.draining.Add(-1)
-	}()
+// groups returns what Groups yields, sorted by name.
+func (d *driver) groups() (all []model.GroupStatus) {
+	for name, s := range d.q.Groups() {
+		g := model.GroupStatus{Name: name, Ready: s.Ready, Running: s.Running, Limit: s.Limit, Blocked: s.Blocked}
+		if !s.PausedUntil.IsZero() {
+			g.PausedUntil = s.PausedUntil.Sub(d.origin())
+		}
+		all = append(all, g)
+	}
+	slices.SortFunc(all, func(a, b model.GroupStatus) int { return strings.Compare(a.Name, b.Name) })
+	return all
 }
 
-// do makes the call and returns its answer, or "" if it has none.
-func (d *driver) do(o op) string {
-	q := d.q
-	var t queue.Trigger[string]
-	if o.trigger != "" {
-		t = q.Trigger(o.trigger).WithPriority(o.priority)
-	}
+// do makes a call, but none of those that the twin makes in the background.
+func (d *driver) do(o op) answer {
 	switch o.verb {
-	case "add":
-		q.Add(o.key)
-	case "addafter":
-		q.AddAfter(o.key, o.d)
-	case "addratelimited":
-		q.AddRateLimited(o.key)
-	case "forget":
-		q.Forget(o.key)
-	case "numrequeues":
-		return strconv.Itoa(q.NumRequeues(o.key))
-	case "done":
-		q.Done(o.key)
-	case "len":
-		return strconv.Itoa(q.Len())
-	case "shutdown":
-		q.ShutDown()
-	case "shutdownwithdrain":
-		d.background(q.ShutDownWithDrain)
-	case "shuttingdown":
-		return strconv.FormatBool(q.ShuttingDown())
-	case "event":
-		t.Add(o.key)
-	case "after":
-		t.After(o.key, o.d, policy(o.replace))
-	case "at":
-		t.At(o.key, epoch.Add(o.d), policy(o.replace))
-	case "every":
-		t.Every(o.key, o.d)
-	case "cancel":
-		return strconv.FormatBool(t.Cancel(o.key))
-	case "hold":
-		q.Hold(o.key, o.d)
-	case "remove":
-		q.Remove(o.key)
 	case "next":
-		_, answer := d.next()
-		return answer
+		return d.next()
+	case "trynext":
+		if w, ok := d.q.TryNext(); ok {
+			return d.handOut(w)
+		}
+		return answer{text: "none"}
+	case "event":
+		d.trigger(o).Add(o.key)
+	case "after":
+		d.trigger(o).After(o.key, o.d, policy(o.replace))
+	case "at":
+		d.trigger(o).At(o.key, epoch.Add(o.d), policy(o.replace))
+	case "every":
+		d.trigger(o).Every(o.key, o.d)
+	case "add":
+		d.q.Add(o.key)
+	case "addafter":
+		d.q.AddAfter(o.key, o.d)
+	case "addratelimited":
+		d.q.AddRateLimited(o.key)
+	case "forget":
+		d.q.Forget(o.key)
+	case "done":
+		d.q.Done(o.key)
 	case "finish":
-		switch {
-		case o.ranked:
-			q.FinishWithPriority(o.key, errFailed, o.priority)
-		case o.failed:
-			q.Finish(o.key, errFailed)
-		default:
-			q.Finish(o.key, nil)
-		}
-	case "drain":
-		d.background(func() { _ = q.Drain(context.Background()) })
-	case "explain":
-		return formatStatus(d.explain(o.key))
-	case "all":
-		var entries []string
-		for key, s := range q.All() {
-			entries = append(entries, key+" "+formatStatus(d.status(s)))
-		}
-		slices.Sort(entries)
-		return formatAll(entries)
-	case "stats":
-		return formatStats(q.Stats())
+		d.finish(o)
+	case "hold":
+		d.q.Hold(o.key, o.d)
+	case "remove":
+		d.q.Remove(o.key)
+	case "pause":
+		d.q.Pause()
+	case "resume":
+		d.q.Resume()
+	case "pausegroup":
+		d.q.PauseGroup(o.group, o.d)
+	case "shutdown":
+		d.q.ShutDown()
 	case "step":
 		d.clock.step(o.d)
-	case "draining":
-		return strconv.Itoa(int(d.draining.Load()))
+	case "move":
+		d.moved[o.key] = o.group
+	case "setpace":
+		d.setPace(d.limits(o.group).Pace, o.d)
+	default:
+		return answer{text: d.ask(o)}
 	}
-	return ""
+	return answer{}
 }
 
-// hints are what the model may take from the queue, where the rules leave a choice.
-type hints struct {
-	key      string        // that next hands out
-	anyOrder bool          // any Ready key will do
-	early    time.Duration // by how much the jitter brings a first tick forward
+func (d *driver) finish(o op) {
+	switch {
+	case o.ranked:
+		d.q.FinishWithPriority(o.key, errFailed, o.priority)
+	case o.failed:
+		d.q.Finish(o.key, errFailed)
+	default:
+		d.q.Finish(o.key, nil)
+	}
 }
 
-// onModel is driver.do for the model, whose clock reads now after a step and
-// otherwise before the call.
-func onModel(m *model.Model, o op, now time.Time, h hints) string {
+func (d *driver) ask(o op) string {
 	switch o.verb {
-	case "add":
-		m.Add(o.key, "add", 0)
-	case "addafter":
-		m.AddAfter(o.key, o.d)
-	case "addratelimited":
-		m.Retry(o.key, m.When(o.key))
-	case "forget":
-		m.Forget(o.key)
-	case "numrequeues":
-		return strconv.Itoa(m.Explain(o.key).Failures)
-	case "done":
-		m.Done(o.key)
-	case "len":
-		return strconv.Itoa(m.Stats().Ready)
-	case "shutdown", "shutdownwithdrain", "drain":
-		m.ShutDown()
-	case "shuttingdown":
-		return strconv.FormatBool(m.ShuttingDown())
-	case "event":
-		m.Add(o.key, o.trigger, o.priority)
-	case "after":
-		m.After(o.key, o.trigger, o.priority, o.d, o.replace)
-	case "at":
-		m.After(o.key, o.trigger, o.priority, epoch.Add(o.d).Sub(now), o.replace)
-	case "every":
-		m.Every(o.key, o.trigger, o.priority, o.d, o.d-h.early)
 	case "cancel":
-		return strconv.FormatBool(m.Cancel(o.key, o.trigger))
-	case "hold":
-		m.Hold(o.key, o.d)
-	case "remove":
-		m.Remove(o.key)
-	case "next":
-		if w, ok := m.Next(h.key, h.anyOrder); ok {
-			return formatWork(w)
-		}
-		if m.ShuttingDown() && m.Stats().Ready == 0 {
-			return "shutdown"
-		}
-		return "none"
-	case "finish":
-		switch {
-		case o.ranked:
-			m.Fail(o.key, &o.priority)
-		case o.failed:
-			m.Fail(o.key, nil)
-		default:
-			m.Succeed(o.key)
-		}
+		return strconv.FormatBool(d.trigger(o).Cancel(o.key))
+	case "numrequeues":
+		return strconv.Itoa(d.q.NumRequeues(o.key))
+	case "len":
+		return strconv.Itoa(d.q.Len())
+	case "shuttingdown":
+		return strconv.FormatBool(d.q.ShuttingDown())
 	case "explain":
-		return formatStatus(m.Explain(o.key))
+		return formatStatus(&d.names, d.explain(o.key))
 	case "all":
 		var entries []string
-		for _, key := range m.Keys() {
-			entries = append(entries, key+" "+formatStatus(m.Explain(key)))
+		for key, s := range d.q.All() {
+			entries = append(entries, key+" "+formatStatus(&d.names, d.status(s)))
 		}
 		slices.Sort(entries)
 		return formatAll(entries)
 	case "stats":
-		return formatStats(m.Stats())
-	case "step":
-		m.SetClock(elapsed(now))
+		return formatStats(d.q.Stats())
+	case "groups":
+		return formatGroups(d.groups())
 	}
 	return ""
 }

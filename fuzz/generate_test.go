@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -72,7 +73,7 @@ func (s *source) config() (c config) {
 		c.jitter = pick(s, 0.5, 1, 0.01)
 	}
 	if feature(3) {
-		c.paceEvery, c.paceBurst = s.span()/8, pick(s, 1, 3, 20)
+		c.pace = model.Pace{Every: s.span() / 8, Burst: pick(s, 1, 3, 20)}
 	}
 	if feature(4) {
 		for range 1 + s.intn(3) {
@@ -85,40 +86,74 @@ func (s *source) config() (c config) {
 	c.backoff, c.group = feature(6), feature(7)
 	mode := s.intn(6)
 	c.observe, c.quiet, c.lazy = s.oneIn(2), mode == 3, mode > 3
+
+	on = s.intn(256) // and of this one
+	c.replaceRetry = feature(0)
+	if feature(1) {
+		c.gated = s.triggerList()
+	}
+	if feature(2) {
+		c.interrupts = s.triggerList()
+	}
+	if c.group = c.group || feature(3) && feature(4); c.group && feature(5) {
+		c.caps = []groupCap{{pick(s, anyGroup, "a", "b"), pick(s, 1, 1, 2, 3)}, {"a", pick(s, 0, -1, 1, 4)}}
+	}
+	if c.group && feature(6) {
+		c.paces, c.fresh = []groupPace{s.groupPace(c), s.groupPace(c)}, feature(7)
+	}
 	return c
+}
+
+func (s *source) triggerList() []string {
+	return strings.Split(pick(s, "resync", "resync,retry", "resync,drain,after", "retry", "add,after,retry,resync"), ",")
+}
+
+func (s *source) groupPace(c config) groupPace {
+	groups := strings.Split(pick(s, "a", anyGroup, "b", anyGroup, "a+b", "a+b+c+d"), "+")
+	if c.pace.Burst > 0 && s.oneIn(4) {
+		return groupPace{groups, model.Pace{Name: queuePace}}
+	}
+	return groupPace{groups, model.Pace{Every: s.span() / pick[time.Duration](s, 1, 1, 8), Burst: pick(s, 1, 1, 2, 5)}}
 }
 
 // verbs holds each verb as often as it should be chosen.
 var verbs = strings.Fields(`
 	add add add event event event event addafter addafter addratelimited addratelimited
 	after after after after after at every every cancel cancel hold hold remove
-	next next next next next next next next finish finish finish finish finish done
-	step step step step step step rare rare many`)
+	next next next next trynext trynext trynext trynext trynext finish finish finish finish finish done
+	step step step step step step rare rare rare many pausegroup await context`)
 
 var rareVerbs = strings.Fields(`
-	forget numrequeues len shuttingdown explain explain all stats measure draining back back back stop`)
+	forget numrequeues len shuttingdown explain explain all stats measure draining back back back stop
+	pause resume resume resume groups awaitall awaitall giveup outcomes move move setpace`)
 
-// A generator keeps a model of its own, to aim its calls at the keys that are running.
+// A generator hears the answers to its calls, to aim the next ones at the keys that are running.
 type generator struct {
 	source
-	script
+	config       config
+	calls        int
 	keys, groups int
 	triggers     []string
 	ranks        bool // whether to use priorities
 
-	model   *model.Model
+	call    func(op) (handedOut string, ok bool)
+	stopped bool // a call was not ok
 	now     time.Time
 	running []string
 }
 
-// generate makes a script of any bytes.
-func generate(data []byte) script {
-	g := generator{source: source{data: data}, now: epoch}
+// newGenerator takes a config from any bytes.
+func newGenerator(data []byte) *generator {
+	g := &generator{source: source{data: data}, now: epoch}
 	g.wild, g.ranks = g.oneIn(3), !g.oneIn(4)
-	g.script.config = g.source.config()
-	g.keys, g.groups = pick(&g.source, 1, 2, 3, 3, 5, 12, 24, 70), pick(&g.source, 2, 3, 26)
+	g.config = g.source.config()
+	g.keys, g.groups = pick(&g.source, 1, 2, 3, 3, 5, 12, 24, 70), pick(&g.source, 2, 3, 4, 26)
 	g.triggers = []string{"resync", "retry", "drain", "after", "add", "t1", "t2", "t3"}[:pick(&g.source, 1, 2, 3, 5, 8)]
-	g.model = model.New(g.script.config.forModel())
+	return g
+}
+
+// run turns the rest of the bytes into calls.
+func (g *generator) run() {
 	if g.oneIn(16) {
 		for i := range 23 { // so that the others take the last of the 32 names
 			g.emit(op{verb: "cancel", trigger: fmt.Sprint("spare", i), key: g.key(0)})
@@ -128,26 +163,28 @@ func generate(data []byte) script {
 	if g.oneIn(3) {
 		g.emit(op{verb: "measure"})
 	}
-	for len(g.data) > 0 && len(g.ops) < maxOps {
+	for len(g.data) > 0 && g.calls < maxOps && !g.stopped {
 		g.choose(pick(&g.source, verbs...))
 	}
-	return g.script
 }
 
-func (g *generator) key(i int) string { return fmt.Sprintf("%c/%d", 'a'+i%g.groups, i) }
+func (g *generator) key(i int) string { return string(rune('a'+i%g.groups)) + "/" + strconv.Itoa(i) }
 
 func (g *generator) emit(o op) {
-	g.ops = append(g.ops, o)
-	if o.verb == "step" {
+	if g.stopped {
+		return
+	}
+	if g.calls++; o.verb == "step" {
 		g.now = g.now.Add(o.d)
 	}
-	g.track(o, onModel(g.model, o, g.now, hints{}))
-	g.model.Changes()
+	key, ok := g.call(o)
+	g.stopped = !ok
+	g.track(o, key)
 }
 
-func (g *generator) track(o op, answer string) {
-	if key, _, ok := strings.Cut(answer, " "); ok && o.verb == "next" {
-		g.running = append(g.running, key)
+func (g *generator) track(o op, handedOut string) {
+	if handedOut != "" {
+		g.running = append(g.running, handedOut)
 	} else if o.verb == "done" || o.verb == "finish" {
 		g.running = slices.DeleteFunc(g.running, func(key string) bool { return key == o.key })
 	}
@@ -174,7 +211,7 @@ func (g *generator) choose(verb string) {
 
 // many makes one call for a range of keys, so that tables grow and shrink.
 func (g *generator) many() {
-	o := g.op(pick(&g.source, "event", "event", "after", "after", "every", "hold", "remove", "remove", "next", "next", "finish"))
+	o := g.op(pick(&g.source, "event", "event", "after", "after", "every", "hold", "remove", "remove", "next", "trynext", "finish"))
 	first, n := g.intn(g.keys), g.keys-g.intn(g.keys)/2
 	spread, serve := pick(&g.source, 0, 1, 7, 100), g.oneIn(2)
 	for i := range n {
@@ -189,7 +226,7 @@ func (g *generator) many() {
 			each.priority -= i % spread
 		}
 		g.emit(each)
-		if o.verb == "next" && serve && len(g.running) > 0 {
+		if o.key == "" && serve && len(g.running) > 0 {
 			g.emit(op{verb: "finish", key: g.running[len(g.running)-1]})
 		}
 	}
@@ -201,8 +238,12 @@ func (g *generator) op(verb string) op {
 		switch param {
 		case "KEY":
 			o.key = g.key(g.intn(g.keys))
-			if ends := verb == "finish" || verb == "done"; len(g.running) > 0 && ends != g.oneIn(5) {
+			if ends := verb == "finish" || verb == "done" || verb == "context"; len(g.running) > 0 && ends != g.oneIn(5) {
 				o.key = pick(&g.source, g.running...)
+			}
+		case "GROUP":
+			if g.config.group != g.oneIn(16) {
+				o.group = namespace(g.key(g.intn(g.keys)))
 			}
 		case "TRIGGER":
 			if o.trigger = pick(&g.source, g.triggers...); g.ranks {
@@ -225,8 +266,8 @@ func (g *generator) op(verb string) op {
 	return o
 }
 
-// randomBytes returns input for generate. Any 256 seeds in a row cover every
-// combination of features.
+// randomBytes returns input for a generator. Any 256 seeds in a row cover every
+// combination of the first eight features.
 func randomBytes(seed int) []byte {
 	r := rand.New(rand.NewPCG(uint64(seed), 0))
 	data := make([]byte, 100+r.IntN(900))

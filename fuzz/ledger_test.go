@@ -1,6 +1,7 @@
 package fuzz
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,223 +16,307 @@ import (
 
 // A ledger checks the promises alone, without the model: it notes what the calls
 // have asked for, and holds the queue's answers against that. It knows nothing of
-// order, priorities, or any gate but Hold.
+// order, priorities, paces, or any gate but Hold.
 type ledger struct {
-	config   config
+	*stage
+	gatedSet model.Set
 	now      time.Duration
 	closed   bool
-	accounts map[string]*account
+	accounts []*account
+	index    map[string]*account
+
+	paused      bool
+	pausedUntil map[string]time.Duration // of the groups that are paused
+	running     map[string]int           // by group
+}
+
+func newLedger(s *stage) *ledger {
+	return &ledger{
+		stage: s, gatedSet: s.names.Set(s.gated...),
+		index: map[string]*account{}, pausedUntil: map[string]time.Duration{}, running: map[string]int{},
+	}
 }
 
 // An account is what the queue owes one key.
 type account struct {
-	events    map[string]bool
-	reached   map[string]bool // deadlines whose time has come
-	deadlines map[string]model.Timer
+	key       string
+	events    model.Set
+	reached   model.Set // deadlines whose time has come
+	deadlines []model.Timer
 	held      bool
 	heldUntil time.Duration
 	unsure    bool // whether the retry has fired: Explain shows the same for an event of that name
 
 	running bool
-	reason  []string // of the last run
-	failed  bool     // so the next may repeat that Reason
+	counted bool      // the run is in ledger.running, which it is not if the key has changed its group
+	group   string    // that it is counted under
+	reason  model.Set // of the last run
+	failed  bool      // so the next may repeat that Reason
+
+	runs        int // that have started
+	applied     int // the last that ended with no error
+	settlements int // how many calls have left it owed nothing
 }
 
 func (l *ledger) account(key string) *account {
-	if l.accounts[key] == nil {
-		l.accounts[key] = &account{events: map[string]bool{}, reached: map[string]bool{}, deadlines: map[string]model.Timer{}}
+	a := l.index[key]
+	if a == nil {
+		a = &account{key: key}
+		l.index[key], l.accounts = a, append(l.accounts, a)
 	}
-	return l.accounts[key]
+	return a
 }
 
 func (a *account) pass(now time.Duration) {
 	a.held = a.held && now < a.heldUntil
-	for trigger, t := range a.deadlines {
-		if t.When > now {
-			continue
-		}
-		a.reached[trigger] = true
-		delete(a.deadlines, trigger)
-		if t.Period > 0 {
-			t.When = model.NextTick(t.When, t.Period, now)
-			a.deadlines[trigger] = t
+	for i := len(a.deadlines) - 1; i >= 0; i-- {
+		switch t := &a.deadlines[i]; {
+		case t.When > now:
+		case t.Period > 0:
+			a.reached, t.When = a.reached|t.Trigger, model.NextTick(t.When, t.Period, now)
+		default:
+			a.reached |= t.Trigger
+			a.deadlines = slices.Delete(a.deadlines, i, i+1)
 		}
 	}
 }
 
-func (a *account) ask(trigger string, when time.Duration, replace bool) {
-	t, armed := a.deadlines[trigger]
+func (a *account) ask(trigger model.Trigger, when time.Duration, replace bool) {
 	if replace {
 		a.retract(trigger)
 	}
-	if replace || !armed || when < t.When {
-		a.deadlines[trigger] = model.Timer{Trigger: trigger, When: when, Period: t.Period}
+	if t := timerOf(a.deadlines, trigger); t == nil {
+		a.deadlines = append(a.deadlines, model.Timer{Trigger: trigger, When: when})
+	} else if replace || when < t.When {
+		t.When = when
 	}
 }
 
-func (a *account) cancel(trigger string) {
-	delete(a.deadlines, trigger)
+func (a *account) cancel(trigger model.Trigger) {
+	a.deadlines = slices.DeleteFunc(a.deadlines, func(t model.Timer) bool { return t.Trigger == trigger })
 	a.retract(trigger)
 }
 
-func (a *account) retract(trigger string) {
-	delete(a.reached, trigger)
-	a.unsure = a.unsure && trigger != "retry"
+func (a *account) retract(trigger model.Trigger) {
+	a.reached &^= trigger
+	a.unsure = a.unsure && trigger != model.OnRetry
 }
 
 // adoptRetry takes the queue's word for the retry, which the Limiter and Finish decide.
 func (a *account) adoptRetry(s model.Status) {
-	a.cancel("retry")
-	if t, ok := timerOf(s, "retry"); ok {
-		a.deadlines["retry"] = t
+	a.cancel(model.OnRetry)
+	if t := timerOf(s.Timers, model.OnRetry); t != nil {
+		a.deadlines = append(a.deadlines, *t)
 	}
-	if a.unsure = a.events["retry"]; !a.unsure && slices.Contains(s.Pending, "retry") {
-		a.reached["retry"] = true
+	if a.unsure = a.events&model.OnRetry != 0; !a.unsure {
+		a.reached |= s.Pending & model.OnRetry
 	}
 }
 
-func timerOf(s model.Status, trigger string) (model.Timer, bool) {
-	for _, t := range s.Timers {
-		if t.Trigger == trigger {
-			return t, true
+func timerOf(timers []model.Timer, trigger model.Trigger) *model.Timer {
+	for i := range timers {
+		if timers[i].Trigger == trigger {
+			return &timers[i]
 		}
 	}
-	return model.Timer{}, false
+	return nil
 }
 
-// note records a call that has been made, other than next.
+// note records a call that has been made, other than a hand-out.
 func (l *ledger) note(o op, now time.Time, h hints, explain func(key string) model.Status) error {
-	l.now = elapsed(now)
+	if o.key != "" {
+		return l.noteForKey(l.account(o.key), o, now, h, explain)
+	}
 	switch o.verb {
 	case "step":
+		l.now = elapsed(now)
 		for _, a := range l.accounts {
 			a.pass(l.now)
 		}
+		maps.DeleteFunc(l.pausedUntil, func(_ string, until time.Duration) bool { return until <= l.now })
+	case "pause", "resume":
+		l.paused = o.verb == "pause"
+	case "pausegroup":
+		if delete(l.pausedUntil, o.group); o.d > 0 {
+			l.pausedUntil[o.group] = model.Later(l.now, o.d)
+		}
 	case "shutdown", "shutdownwithdrain", "drain":
 		l.closed = true
-		for key, a := range l.accounts {
-			if clear(a.deadlines); a.held {
-				clear(a.events)
+		for _, a := range l.accounts {
+			if a.deadlines = nil; a.held {
+				a.events, a.reached = 0, a.reached&^l.gatedSet
 			}
 			if a.held = false; a.unsure {
-				a.adoptRetry(explain(key))
+				a.adoptRetry(explain(a.key))
 			}
 		}
 	}
-	if o.key == "" {
-		return nil
-	}
-	a := l.account(o.key)
+	return nil
+}
+
+func (l *ledger) noteForKey(a *account, o op, now time.Time, h hints, explain func(key string) model.Status) error {
 	if !l.closed {
 		l.noteRequest(a, o, now, h)
 	}
-	wantsRetry := o.verb == "addratelimited" || o.verb == "finish" && o.failed && a.running
-	switch {
-	case o.verb == "cancel", o.verb == "every" && o.d <= 0:
-		a.cancel(o.trigger)
-	case o.verb == "remove":
-		clear(a.deadlines)
-		if a.held = false; a.running {
+	wantsRetry := o.verb == "addratelimited" || o.failed && a.running
+	switch o.verb {
+	case "cancel", "every":
+		if o.d <= 0 {
+			a.cancel(l.names.Set(o.trigger))
+		}
+	case "remove":
+		if a.deadlines, a.held = nil, false; a.running {
 			a.adoptRetry(explain(o.key))
 		} else {
-			clear(a.events)
-			clear(a.reached)
-			a.failed, a.unsure = false, false
+			a.events, a.reached, a.failed, a.unsure = 0, 0, false, false
 		}
-	case o.verb == "addratelimited":
-		before, armed := a.deadlines["retry"]
+	case "addratelimited":
+		before := slices.Clone(a.deadlines)
 		a.adoptRetry(explain(o.key))
-		if after, ok := a.deadlines["retry"]; armed && (!ok || after.When > before.When) {
-			return fmt.Errorf("the retry of %s at %v was lost", o.key, before.When)
+		was, is := timerOf(before, model.OnRetry), timerOf(a.deadlines, model.OnRetry)
+		if replaced := l.replaceRetry && a.running; was != nil && !replaced && (is == nil || is.When > was.When) {
+			return fmt.Errorf("the retry of %s at %v was lost", o.key, was.When)
 		}
-	case o.verb == "finish" && a.running:
-		a.adoptRetry(explain(o.key))
-		a.running, a.failed = false, o.failed
-	case o.verb == "done":
-		a.running = false
+	case "finish", "done":
+		if a.running && o.verb == "finish" {
+			a.adoptRetry(explain(o.key))
+		}
+		l.endRun(a, o.failed)
 	}
-	if _, armed := a.deadlines["retry"]; wantsRetry && !l.closed && !armed && !a.reached["retry"] && !a.unsure {
+	// The event that has interrupted a run stands in for its retry.
+	retries := timerOf(a.deadlines, model.OnRetry) != nil || a.reached&model.OnRetry != 0 || a.unsure
+	if wantsRetry && !l.closed && !retries && (!o.failed || l.interrupts == nil || a.events == 0) {
 		return fmt.Errorf("%s has failed and has no retry", o.key)
 	}
-	a.pass(l.now)
+	if a.pass(l.now); !a.running && !retries && a.owed() == 0 {
+		a.settlements++
+	}
 	return nil
+}
+
+func (l *ledger) endRun(a *account, failed bool) {
+	if !a.running {
+		return
+	}
+	if a.running, a.failed = false, failed; !failed {
+		a.applied = a.runs
+	}
+	if a.counted {
+		l.running[a.group]--
+	}
 }
 
 // noteRequest records the calls that a queue ignores after shutdown.
 func (l *ledger) noteRequest(a *account, o op, now time.Time, h hints) {
 	in := func(d time.Duration) time.Duration { return model.Later(l.now, max(d, 0)) }
-	switch {
-	case o.verb == "add", o.verb == "addafter" && o.d <= 0:
-		a.events["add"] = true
-	case o.verb == "event":
-		a.events[o.trigger] = true
-	case o.verb == "addafter":
-		a.ask("after", in(o.d), l.config.replaces(o.key))
-	case o.verb == "after":
-		a.ask(o.trigger, in(o.d), o.replace)
-	case o.verb == "at":
-		a.ask(o.trigger, in(epoch.Add(o.d).Sub(now)), o.replace)
-	case o.verb == "every" && o.d > 0 && a.deadlines[o.trigger].Period != o.d:
-		a.ask(o.trigger, in(o.d-h.early), false)
-		a.deadlines[o.trigger] = model.Timer{Trigger: o.trigger, When: a.deadlines[o.trigger].When, Period: o.d}
-	case o.verb == "hold":
+	switch o.verb {
+	case "add":
+		a.events |= model.OnAdd
+	case "event":
+		a.events |= l.names.Set(o.trigger)
+	case "addafter":
+		if o.d <= 0 {
+			a.events |= model.OnAdd
+		} else {
+			a.ask(model.OnAfter, in(o.d), l.replaces(o.key))
+		}
+	case "after":
+		a.ask(l.names.Set(o.trigger), in(o.d), o.replace)
+	case "at":
+		a.ask(l.names.Set(o.trigger), in(epoch.Add(o.d).Sub(now)), o.replace)
+	case "every":
+		trigger := l.names.Set(o.trigger)
+		if t := timerOf(a.deadlines, trigger); o.d > 0 && (t == nil || t.Period != o.d) {
+			a.ask(trigger, in(o.d-h.early), false)
+			timerOf(a.deadlines, trigger).Period = o.d
+		}
+	case "hold":
 		a.held, a.heldUntil = true, in(o.d)
 	}
 }
 
-func (a *account) owed() []string {
-	owed := slices.AppendSeq(slices.Collect(maps.Keys(a.events)), maps.Keys(a.reached))
-	slices.Sort(owed)
-	return slices.Compact(owed)
-}
+func (a *account) owed() model.Set { return a.events | a.reached }
 
 func (l *ledger) handOut(w model.Work) error {
 	a := l.account(w.Key)
-	owed := a.owed()
+	owed, allowed := a.owed(), a.owed()
+	if a.failed {
+		allowed |= a.reason
+	}
 	switch {
 	case a.running:
 		return fmt.Errorf("%s was handed out twice", w.Key)
-	case len(owed) == 0:
+	case owed == 0:
 		return fmt.Errorf("%s ran with no event and before any deadline", w.Key)
-	case a.held && len(a.reached) == 0 && !a.unsure:
-		return fmt.Errorf("an event ran %s during a Hold", w.Key)
+	case a.held && a.reached&^l.gatedSet == 0 && !a.unsure:
+		return fmt.Errorf("an event or a gated timer ran %s during a Hold", w.Key)
+	case owed&^w.Reason != 0:
+		return fmt.Errorf("the run of %s does not serve %s", w.Key, l.names.Format(owed&^w.Reason))
+	case w.Reason&^allowed != 0:
+		return fmt.Errorf("the run of %s serves %s, which is not due", w.Key, l.names.Format(w.Reason&^allowed))
 	}
-	for _, name := range owed {
-		if !slices.Contains(w.Reason, name) {
-			return fmt.Errorf("the run of %s does not serve %s", w.Key, name)
-		}
-	}
-	for _, name := range w.Reason {
-		if carried := a.failed && slices.Contains(a.reason, name); !carried && !slices.Contains(owed, name) {
-			return fmt.Errorf("the run of %s serves %s, which is not due", w.Key, name)
-		}
-	}
-	clear(a.events)
-	clear(a.reached)
+	a.events, a.reached = 0, 0
 	a.running, a.reason, a.failed, a.unsure = true, w.Reason, false, false
+	a.runs++
+	return l.admit(a)
+}
+
+// admit holds a run that starts against the pauses and its group's cap.
+func (l *ledger) admit(a *account) error {
+	if l.paused {
+		return fmt.Errorf("%s ran while the queue was paused", a.key)
+	}
+	if _, moved := l.moved[a.key]; moved {
+		a.counted = false
+		return nil
+	}
+	a.counted, a.group = true, l.groupOf(a.key)
+	if _, paused := l.pausedUntil[a.group]; paused {
+		return fmt.Errorf("%s ran while its group was paused", a.key)
+	}
+	l.running[a.group]++
+	if limit := l.limits(a.group).Running; limit > 0 && l.running[a.group] > limit {
+		return fmt.Errorf("%s ran over its group's cap", a.key)
+	}
 	return nil
 }
 
+// await returns the check for when an Await of the keys' accounts, which begins now, returns nil:
+// each event has had a run that ended with no error, unless the work was taken away.
+func (l *ledger) await(accounts ...*account) func() error {
+	then := make([]account, len(accounts))
+	for i, a := range accounts {
+		then[i] = *a
+	}
+	return func() error {
+		for i, a := range accounts {
+			if was := &then[i]; was.events != 0 && a.applied <= was.runs && a.settlements == was.settlements {
+				return fmt.Errorf("a wait ended before the event of %s was applied", a.key)
+			}
+		}
+		return nil
+	}
+}
+
 // audit checks that the queue has on its books exactly what it owes the key.
-func (l *ledger) audit(key string, s model.Status) error {
-	a := l.account(key)
-	if owed := a.owed(); !slices.Equal(owed, s.Pending) {
-		return fmt.Errorf("%s is owed %v, and has %v pending", key, owed, s.Pending)
+func (l *ledger) audit(a *account, s model.Status) error {
+	if a.owed() != s.Pending {
+		return fmt.Errorf("%s is owed %q, and has %q pending", a.key, l.names.Format(a.owed()), l.names.Format(s.Pending))
 	}
-	if len(s.Timers) != len(a.deadlines) || slices.ContainsFunc(s.Timers, func(t model.Timer) bool { return a.deadlines[t.Trigger] != t }) {
-		return fmt.Errorf("%s is owed the deadlines %v, and has %v", key, a.deadlines, s.Timers)
+	if len(s.Timers) != len(a.deadlines) || slices.ContainsFunc(s.Timers, func(t model.Timer) bool { return !slices.Contains(a.deadlines, t) }) {
+		return fmt.Errorf("%s is owed the deadlines %v, and has %v", a.key, a.deadlines, s.Timers)
 	}
-	if a.running != (s.State >= queue.Running) || len(a.reached) > 0 && s.State != queue.Ready && s.State != queue.Dirty {
-		return fmt.Errorf("%s is %s, with running %t and the deadlines %v reached", key, s.State, a.running, a.reached)
+	if a.running != (s.State >= queue.Running) || a.reached&^l.gatedSet != 0 && s.State != queue.Ready && s.State != queue.Dirty {
+		return fmt.Errorf("%s is %s, with running %t and the deadlines %q reached", a.key, s.State, a.running, l.names.Format(a.reached))
 	}
 	return nil
 }
 
 // settled checks that nothing is owed any more.
 func (l *ledger) settled() error {
-	for key, a := range l.accounts {
-		if owed := a.owed(); len(owed) > 0 {
-			return fmt.Errorf("no run of %s ever served %v", key, owed)
+	for _, a := range l.accounts {
+		if a.owed() != 0 {
+			return fmt.Errorf("no run of %s ever served %s", a.key, l.names.Format(a.owed()))
 		}
 	}
 	return nil
@@ -245,25 +330,35 @@ func TestTheLedgerRefusesEachBrokenPromise(t *testing.T) {
 		{"after t k 1s; add k; step 1s", "add", "does not serve t"},
 		{"add k; after t k 0s", "t", "does not serve add"},
 		{"hold k 1s; add k", "add", "during a Hold"},
-		{"add k; next; done k; add k", "", "no run of k ever served [add]"},
-		{"every t k 1s; step 1s; next; done k; step 1s", "", "no run of k ever served [t]"},
+		{"add k; next; done k; add k", "", "no run of k ever served add"},
+		{"every t k 1s; step 1s; next; done k; step 1s", "", "no run of k ever served t"},
+		{"config gated=t; hold k 1s; after t k 0s", "t", "during a Hold"},
+		{"add k; pause", "add", "while the queue was paused"},
+		{"add k; pausegroup - 2s; step 1s", "add", "while its group was paused"},
+		{"config group cap=*:1; add other; next -> other; add k", "add", "over its group's cap"},
+		{"add k; await k", "", "before the event of k was applied"},
+		{"add k; next; add k; await k; done k", "", "before the event of k was applied"},
 	} {
 		s, err := parseScript(strings.ReplaceAll(c.calls, ";", "\n"))
-		l, now := ledger{accounts: map[string]*account{}}, epoch
+		l, now := newLedger(newStage(s.config)), epoch
+		last := l.settled
 		for _, o := range s.ops {
 			if o.verb == "step" {
 				now = now.Add(o.d)
 			}
-			if o.verb == "next" {
-				err = errors.Join(err, l.handOut(model.Work{Key: "k", Reason: l.account("k").owed()}))
+			if o.verb == "await" {
+				last = l.await(l.account(o.key))
+			}
+			if key := cmp.Or(o.want, "k"); o.verb == "next" {
+				err = errors.Join(err, l.handOut(model.Work{Key: key, Reason: l.account(key).owed()}))
 			}
 			err = errors.Join(err, l.note(o, now, hints{}, nil))
 		}
 		if err != nil {
 			t.Fatalf("%s: %v", c.calls, err)
 		}
-		if err = l.settled(); c.reason != "" {
-			err = l.handOut(model.Work{Key: "k", Reason: strings.Split(c.reason, "+")})
+		if err = last(); c.reason != "" {
+			err = l.handOut(model.Work{Key: "k", Reason: l.names.Set(strings.Split(c.reason, "+")...)})
 		}
 		if err == nil || !strings.Contains(err.Error(), c.complaint) {
 			t.Errorf("%s, then the run %q: got %v, want %q", c.calls, c.reason, err, c.complaint)

@@ -1,6 +1,8 @@
 package fuzz
 
 import (
+	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"regexp"
@@ -39,18 +41,20 @@ func TestConcurrentCallsAndClockStepsAreLinearizable(t *testing.T) {
 func checkHistories(t *testing.T, moving bool, extraVerbs ...string) {
 	verbs := append(strings.Fields(`
 		add add event event addafter addratelimited after after at every cancel hold remove explain explain
-		next next next next next finish finish finish done shuttingdown`), extraVerbs...)
+		next next next next next finish finish finish done shuttingdown
+		trynext trynext pausegroup await pause resume resume context`), extraVerbs...)
 	calls, overlaps := 0, 0
 	for seed := range *histories {
 		s := source{data: randomBytes(seed)[2:]}
 		c := s.config()
-		c.jitter, c.paceBurst, c.lazy, c.delays = 0, 0, moving, []time.Duration{s.duration()}
+		c.jitter, c.lazy, c.delays = 0, moving, []time.Duration{s.duration()}
+		c.paces = slices.DeleteFunc(c.paces, func(p groupPace) bool { return moving || len(p.groups) > 1 || p.Name == queuePace })
 		var history []porcupine.Operation
 		synctest.Test(t, func(*testing.T) { history = record(c, seed, verbs) })
 
 		slices.SortFunc(history, func(a, b porcupine.Operation) int { return int(a.Call - b.Call) })
 		if r := porcupine.CheckOperationsTimeout(specification(c), history, time.Minute); r != porcupine.Ok {
-			t.Fatalf("%s: found no order of these calls that explains their answers:\n%v\n%s", r, c, formatHistory(history))
+			t.Fatalf("%s: found no order of these calls that explains their answers:\n%v\n%s", r, &c, formatHistory(history))
 		}
 		for i, o := range history[1:] {
 			if calls++; o.Call < history[i].Return && o.ClientId != history[i].ClientId {
@@ -80,31 +84,57 @@ func (c yieldingClock) Now() time.Time {
 	return c.stillClock.Now()
 }
 
+// firstSteps are of the calls that take two: AddRateLimited asks the Limiter before it locks, and Await
+// takes its place before it waits.
+var firstSteps = map[string]string{"addratelimited": "when", "await": "beginawait"}
+
+// historyStage names every trigger beforehand, as the clients share it.
+func historyStage(c config) *stage {
+	s := newStage(c)
+	s.names.Set("resync", "drain")
+	return s
+}
+
+// doInHistory is driver.do, but an Await gives up once all clients are blocked.
+func doInHistory(d *driver, o op) answer {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Nanosecond)
+	defer cancel()
+	switch o.verb {
+	case "await":
+		err := d.q.Await(ctx, o.key)
+		return answer{text: formatOutcome(!errors.Is(err, context.DeadlineExceeded), err)}
+	case "context":
+		ctx := d.q.RunContext(context.WithoutCancel(ctx), o.key)
+		return answer{text: formatOutcome(ctx.Err() != nil, context.Cause(ctx))}
+	}
+	return d.do(o)
+}
+
 // record has the clients call one queue at once. Each op's want is its answer.
 func record(c config, seed int, verbs []string) []porcupine.Operation {
-	d := driver{clock: &stillClock{now: epoch}}
-	d.q = queue.New(c.forQueue(yieldingClock{d.clock}))
+	d := newDriver(historyStage(c), func(d *driver, cfg *queue.Config[string]) { cfg.Clock = yieldingClock{d.clock} })
 	var (
 		ticks atomic.Int64
 		logs  [clients][]porcupine.Operation
 		gens  [clients]generator
 	)
-	call := func(client int, o op) string {
+	call := func(client int, o op) (handedOut string) {
 		start := ticks.Add(1)
 		runtime.Gosched()
-		o.want = d.do(o)
+		a := doInHistory(d, o)
+		o.want, o.line = a.format(&d.names), client
 		done := porcupine.Operation{ClientId: client, Input: o, Call: start, Return: ticks.Add(1)}
 		logs[client] = append(logs[client], done)
-		if o.verb == "addratelimited" { // which asks the Limiter before it locks, and so is two steps
-			done.Input = op{verb: "when", key: o.key}
+		if first, ok := firstSteps[o.verb]; ok {
+			done.Input = op{verb: first, key: o.key, line: client}
 			logs[client] = append(logs[client], done)
 		}
-		return o.want
+		return a.work.Key
 	}
 	for i := range gens {
 		gens[i] = generator{
 			source: source{data: slices.Concat(randomBytes(^seed*clients-i), randomBytes(seed+i))},
-			keys:   2 + seed%3, groups: 2, triggers: []string{"resync", "retry"}, ranks: true, now: epoch,
+			config: c, keys: 2 + seed%3, groups: 2, triggers: []string{"resync", "retry"}, ranks: true, now: epoch,
 		}
 	}
 	for round := range rounds {
@@ -149,8 +179,9 @@ func (s *sequential) fingerprint(c config) string {
 var failureCount = regexp.MustCompile(` failures=\d+`)
 
 func specification(c config) porcupine.Model {
+	stage := historyStage(c)
 	return porcupine.Model{
-		Init:  func() any { return &sequential{model: model.New(c.forModel())} },
+		Init:  func() any { return &sequential{model: stage.newModel()} },
 		Equal: func(a, b any) bool { return a.(*sequential).fingerprint(c) == b.(*sequential).fingerprint(c) },
 		Step: func(state, input, _ any) (bool, any) {
 			last, o := state.(*sequential), input.(op)
@@ -165,13 +196,27 @@ func specification(c config) porcupine.Model {
 				s.asked = before + after
 				s.model.Retry(o.key, c.delays[0])
 				return ok, s
+			case "beginawait":
+				s.model.Await(o.line, o.key)
+				s.asked += fmt.Sprint("#", o.line, " ")
+				return true, s
+			case "await":
+				before, after, ok := strings.Cut(s.asked, fmt.Sprint("#", o.line, " "))
+				s.asked = before + after
+				defer s.model.EndAwait(o.line)
+				return ok && formatOutcome(s.model.Awaited(o.line)) == o.want, s
+			case "context": // whose state is read after the call, by when the run may be over
+				return o.want != "waiting" || contextOutcome(s.model.Run(o.key)) == o.want, s
 			}
 			now := epoch.Add(s.model.Now())
 			if o.verb == "step" {
 				now = now.Add(o.d)
 			}
 			key, _, _ := strings.Cut(o.want, " ")
-			answer := onModel(s.model, o, now, hints{key: key, anyOrder: c.lazy || s.model.ShuttingDown()})
+			if key == "none" || key == "shutdown" {
+				key = ""
+			}
+			answer := stage.onModel(s.model, o, now, hints{key: key, anyOrder: c.lazy || s.model.ShuttingDown()}).format(&stage.names)
 			if c.lazy {
 				return failureCount.ReplaceAllString(answer, "") == failureCount.ReplaceAllString(o.want, ""), s
 			}
@@ -190,6 +235,8 @@ func TestAHistoryThatNoOrderExplainsIsRefused(t *testing.T) {
 		"add a; add b; next -> b add":                     false,
 		"addafter a 1s; step 1s, len -> 0":                true,
 		"addafter a 1s; step 1s; cancel after a -> false": false,
+		"add a; pause, trynext -> a add":                  true,
+		"add a; pause; trynext -> a add":                  false,
 		"when a, addratelimited a, numrequeues a -> 1":    true,
 		"addratelimited a; numrequeues a -> 0; when a":    false,
 	} {

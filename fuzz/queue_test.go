@@ -9,8 +9,9 @@ import (
 )
 
 var (
-	scripts = flag.Int("scripts", 256, "how many random scripts to compare with the model")
-	shrink  = flag.Bool("shrink", true, "shorten a failing script before printing it")
+	scripts   = flag.Int("scripts", 512, "how many random scripts to compare with the model")
+	firstSeed = flag.Int("seed", 0, "of the first of those scripts")
+	shrink    = flag.Bool("shrink", true, "shorten a failing script before printing it")
 )
 
 // FuzzQueue compares the queue with the model, and checks the promises, after every
@@ -24,21 +25,29 @@ func FuzzQueue(f *testing.F) {
 
 func TestRandomScriptsAgreeWithTheModel(t *testing.T) {
 	for seed := range *scripts {
-		compare(t, randomBytes(seed))
+		compare(t, randomBytes(*firstSeed+seed))
 	}
 }
 
 func compare(t *testing.T, data []byte) {
-	if s, err := failure(t, generate(data), nil); err != nil {
+	if s, err := failure(t, data, nil); err != nil {
 		t.Fatalf("%v\nTo replay it, save this as a .txt file in testdata/stories:\n\n%v", err, s)
 	}
 }
 
-// failure plays s. If that fails, it takes lines out for as long as it still does.
-func failure(t *testing.T, s script, sabotage func(*queue.Config[string])) (script, error) {
-	played, err := play(t, s, sabotage)
-	s.ops = s.ops[:played]
-	for before := played + 1; err != nil && *shrink && len(s.ops) < before; {
+// improvise makes a script of any bytes, and plays it as it goes.
+func improvise(t *testing.T, data []byte, sabotage func(*queue.Config[string])) (script, error) {
+	g := newGenerator(data)
+	return perform(t, g.config, sabotage, func(call func(op) (string, bool)) {
+		g.call = call
+		g.run()
+	})
+}
+
+// failure improvises. If that fails, it takes lines out for as long as it still does.
+func failure(t *testing.T, data []byte, sabotage func(*queue.Config[string])) (script, error) {
+	s, err := improvise(t, data, sabotage)
+	for before := len(s.ops) + 1; err != nil && *shrink && len(s.ops) < before; {
 		before = len(s.ops)
 		for n := (before + 1) / 2; n > 0; n /= 2 {
 			for i := len(s.ops) - n; i >= 0; i -= n {

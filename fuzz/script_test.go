@@ -1,6 +1,7 @@
 package fuzz
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -23,6 +24,7 @@ type op struct {
 	verb     string
 	trigger  string
 	key      string
+	group    string
 	priority int
 	d        time.Duration
 	replace  bool
@@ -61,9 +63,25 @@ var grammar = map[string][]string{
 	"stats":   nil,
 	"measure": nil, // starts it, or stops it
 
+	"pause":      nil,
+	"resume":     nil,
+	"pausegroup": {"GROUP", "DURATION"},
+	"groups":     nil,
+	"trynext":    nil,
+	"await":      {"KEY"},
+	"awaitall":   nil,
+	"context":    {"KEY"},
+
 	"step":     {"DURATION"},
+	"move":     {"KEY", "GROUP"}, // changes what Config.Group answers
+	"setpace":  {"GROUP", "DURATION"},
+	"giveup":   nil, // ends the context of the oldest await, awaitall or drain that is waiting
+	"outcomes": nil, // of each await, awaitall, drain, shutdownwithdrain and context
 	"draining": nil, // how many calls of drain and shutdownwithdrain are blocked
 }
+
+// noGroup is how a script spells the group "".
+const noGroup = "-"
 
 func parseOp(text string) (o op, err error) {
 	call, want, expects := strings.Cut(text, "->")
@@ -85,6 +103,10 @@ func parseOp(text string) (o op, err error) {
 		switch params[i] {
 		case "KEY":
 			o.key = word
+		case "GROUP":
+			if word != noGroup {
+				o.group = word
+			}
 		case "TRIGGER":
 			var priority string
 			if o.trigger, priority, ok = strings.Cut(word, ":"); ok {
@@ -114,6 +136,8 @@ func (o op) String() string {
 		switch {
 		case param == "KEY":
 			words = append(words, o.key)
+		case param == "GROUP":
+			words = append(words, cmp.Or(o.group, noGroup))
 		case param == "TRIGGER" && o.priority != 0:
 			words = append(words, o.trigger+":"+strconv.Itoa(o.priority))
 		case param == "TRIGGER":
@@ -217,7 +241,7 @@ func parseBlock(lines []numberedLine, round string) (ops []op, err error) {
 
 func (s script) String() string {
 	var b strings.Builder
-	fmt.Fprintln(&b, s.config)
+	fmt.Fprintln(&b, &s.config)
 	for _, o := range s.ops {
 		fmt.Fprintln(&b, o)
 	}
@@ -225,8 +249,8 @@ func (s script) String() string {
 }
 
 func TestAPrintedScriptParsesToItself(t *testing.T) {
-	for seed := range 200 {
-		s := generate(randomBytes(seed))
+	for seed := range 64 {
+		s, _ := improvise(t, randomBytes(seed), nil)
 		back, err := parseScript(s.String())
 		if err != nil {
 			t.Fatalf("%v in\n%v", err, s)
@@ -244,7 +268,8 @@ func TestABadScriptIsRefusedWithItsLine(t *testing.T) {
 	for _, line := range []string{
 		"ad pod", "add", "add pod now", "step soon", "after t pod 1s earliest", "event t:high pod", "event :1 pod",
 		"finish pod 3", "next ->", "-> pod", "end", "repeat 2", "repeat 0\nend", "config fast", "config pace=1s",
-		"config debounce=1s/x", "config backoff=false",
+		"config debounce=1s/x", "config backoff=false", "config cap=a", "config grouppace=a:1s", "config grouppace=a:pace",
+		"config cap=a:1", "pausegroup a",
 	} {
 		if _, err := parseScript("# A comment.\n" + line); err == nil || !strings.HasPrefix(err.Error(), "line 2: ") {
 			t.Errorf("%q: got the error %v", line, err)

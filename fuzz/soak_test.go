@@ -30,6 +30,9 @@ const (
 	longestRetry  = 5 * time.Minute
 	longestHold   = 10 * time.Minute
 
+	longestPause = 5 * time.Minute
+	soakGroups   = 1000
+
 	// patience is how long an event or a deadline may wait before it counts as lost.
 	patience = time.Hour
 )
@@ -57,6 +60,16 @@ type object struct {
 	retracted time.Duration // when an expiry was last taken away, which a run may just have been given
 	failed    time.Duration // when its last run ended, if in failure
 	carried   queue.Reason
+	succeeded time.Duration // when the last run that did so started
+}
+
+// A tenant is what a group's limits allow.
+type tenant struct {
+	sync.Mutex
+	name               string
+	running, limit     int
+	quota              *rate.Limiter // a twin of the group's Pace, or nil
+	pausedAt, resumeAt time.Duration
 }
 
 // A soak is a controller with every feature on, in a synctest bubble.
@@ -66,12 +79,15 @@ type soak struct {
 	start   time.Time
 	gap     time.Duration // sets the rate of everything: about the time between two runs
 
-	change, resync, expiry queue.Trigger[int]
+	tenants []tenant
+	whole   tenant // for the pause of the queue
 
-	lostEvents, lostDeadlines, earlyDeadlines, doubleHandOuts atomic.Int64
+	change, edit, resync, expiry queue.Trigger[int]
 
-	runs, events, deadlines, failures, deletions, hotRuns atomic.Int64
-	observed, measured                                    int // hand-outs; the queue's lock guards them
+	lostEvents, lostDeadlines, earlyDeadlines, doubleHandOuts, overLimits, earlyAwaits atomic.Int64
+
+	runs, events, deadlines, failures, deletions, hotRuns, interrupts, awaits atomic.Int64
+	observed, measured                                                        int // hand-outs; the queue's lock guards them
 
 	busy      atomic.Int32 // workers
 	saturated atomic.Bool  // whether they ever all were
@@ -84,9 +100,13 @@ func (s *soak) now() time.Duration { return time.Since(s.start) + 1 }
 
 func newSoak(objects []object) *soak {
 	s := &soak{objects: objects, start: time.Now(), gap: day / time.Duration(5*len(objects))}
-	groups := make([]string, 1000)
-	for i := range groups {
-		groups[i] = strconv.Itoa(i)
+	s.tenants = make([]tenant, min(soakGroups, len(objects)/100))
+	quota := func() *rate.Limiter { return rate.NewLimiter(rate.Every(s.gap*time.Duration(len(s.tenants))/4), 8) }
+	for i := range s.tenants {
+		t := &s.tenants[i]
+		if t.name, t.limit = strconv.Itoa(i), i%2*4; i%3 == 0 {
+			t.quota = quota()
+		}
 	}
 	s.q = queue.New(queue.Config[int]{
 		Limiter:       ratelimit.Exponential[int](10*time.Second, longestRetry, 0.2),
@@ -96,11 +116,89 @@ func newSoak(objects []object) *soak {
 		BackoffEvents: true,
 		Jitter:        1,
 		Pace:          rate.NewLimiter(rate.Every(s.gap/4), 2*soakWorkers),
-		Group:         func(key int) string { return groups[key%len(groups)] },
-		Observe:       func(t queue.Transition[int]) { s.observed += handOuts(t) },
+		GatedTimers:   []string{"resync"},
+		Interrupts:    []string{"edit"},
+		RetryPolicy:   queue.Replace,
+		Group:         func(key int) string { return s.tenant(key).name },
+		GroupLimits: func(group string) queue.Limits {
+			i, _ := strconv.Atoi(group)
+			l := queue.Limits{Running: s.tenants[i].limit}
+			if s.tenants[i].quota != nil {
+				l.Pace = quota()
+			}
+			return l
+		},
+		Observe: func(t queue.Transition[int]) { s.observed += handOuts(t) },
 	})
 	s.change, s.resync, s.expiry = s.q.Trigger("change"), s.q.Trigger("resync").WithPriority(-100), s.q.Trigger("expiry")
+	s.edit = s.q.Trigger("edit").WithPriority(10)
 	return s
+}
+
+func (s *soak) tenant(key int) *tenant { return &s.tenants[key%len(s.tenants)] }
+
+// admit holds a run against the group's pause, cap and quota. A pause may have come just after the hand-out.
+func (s *soak) admit(t *tenant) {
+	t.Lock()
+	defer t.Unlock()
+	t.running++
+	const rounding = time.Microsecond
+	if now := s.now(); t.pausedAt < now && now < t.resumeAt || t.limit > 0 && t.running > t.limit ||
+		t.quota != nil && t.quota.Reserve().Delay() > rounding {
+		s.overLimits.Add(1)
+	}
+}
+
+func (t *tenant) release() {
+	t.Lock()
+	defer t.Unlock()
+	t.running--
+}
+
+func (s *soak) notePause(t *tenant, d time.Duration, pause func()) {
+	t.Lock()
+	defer t.Unlock()
+	t.pausedAt, t.resumeAt = s.now(), s.now()+d
+	pause()
+}
+
+// operate pauses a tenant every few minutes, and now and then the queue, and waits for changes to be applied.
+func (s *soak) operate(ctx context.Context, wg *sync.WaitGroup) {
+	r := rand.New(rand.NewPCG(0, 1))
+	time.Sleep(6 * time.Hour)
+	wg.Go(func() {
+		if s.q.AwaitAll(ctx) != nil {
+			s.lostEvents.Add(1)
+		}
+	})
+	for ; s.now() < soakDays*day; time.Sleep(between(r, 0, 10*time.Minute)) {
+		t, d := s.tenant(r.IntN(soakGroups)), between(r, 0, longestPause)
+		s.notePause(t, d, func() { s.q.PauseGroup(t.name, d) })
+		o := &s.objects[r.IntN(len(s.objects))]
+		wg.Go(func() { s.await(ctx, o) })
+		if r.IntN(50) == 0 {
+			s.notePause(&s.whole, d, s.q.Pause)
+			time.Sleep(d)
+			s.q.Resume()
+		}
+	}
+}
+
+func (s *soak) await(ctx context.Context, o *object) {
+	o.Lock()
+	key, asked := o.key, s.now()
+	s.notify(o, 0)
+	o.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if s.q.Await(ctx, key) != nil {
+		s.lostEvents.Add(1)
+	}
+	o.Lock()
+	defer o.Unlock()
+	if s.awaits.Add(1); o.key == key && o.succeeded < asked {
+		s.earlyAwaits.Add(1)
+	}
 }
 
 func handOuts(t queue.Transition[int]) int {
@@ -169,6 +267,8 @@ func (s *soak) disturb(o *object, r *rand.Rand) {
 	case n < 57:
 		o.echoes = 5
 		s.notify(o, 0)
+	case n < 67:
+		s.edit.After(o.key, 0, queue.Earliest)
 	default:
 		s.notify(o, n%4)
 	}
@@ -185,7 +285,7 @@ func (s *soak) watch() {
 	now, most := s.q.Stats(), &s.most
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	most.Dirty = max(most.Dirty, now.Dirty)
+	most.Dirty, most.Blocked, most.Paused = max(most.Dirty, now.Dirty), max(most.Blocked, now.Blocked), most.Paused || now.Paused
 	most.OnHold, most.Debounced = max(most.OnHold, now.OnHold), max(most.Debounced, now.Debounced)
 	most.Throttled, most.BackingOff = max(most.Throttled, now.Throttled), max(most.BackingOff, now.BackingOff)
 }
@@ -223,13 +323,17 @@ func (s *soak) account(o *object, reason queue.Reason) {
 	o.failed, o.carried = 0, queue.Reason{}
 }
 
-func (s *soak) reconcile(_ context.Context, w queue.Work[int]) error {
+func (s *soak) reconcile(ctx context.Context, w queue.Work[int]) error {
 	run := s.runs.Add(1)
 	if w.Hot {
 		s.hotRuns.Add(1)
 	}
 	r := rand.New(rand.NewPCG(uint64(run), uint64(w.Key)))
-	o := &s.objects[(w.Key-1)%len(s.objects)]
+	o, start := &s.objects[(w.Key-1)%len(s.objects)], s.now()
+	for _, t := range []*tenant{&s.whole, s.tenant(w.Key)} {
+		s.admit(t)
+		defer t.release()
+	}
 	if !s.begin(o, w, r) {
 		s.q.Remove(w.Key)
 		return nil
@@ -237,11 +341,25 @@ func (s *soak) reconcile(_ context.Context, w queue.Work[int]) error {
 	if s.busy.Add(1) == soakWorkers {
 		s.saturated.Store(true)
 	}
-	time.Sleep(between(r, 0, soakWorkers/2*s.gap))
+	if r.IntN(200) == 0 { // as few edits would otherwise meet a run
+		s.edit.After(w.Key, 0, queue.Earliest)
+	}
+	var err error
+	select {
+	case <-time.After(between(r, 0, soakWorkers/2*s.gap)):
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
 	s.busy.Add(-1)
 	o.Lock()
 	defer o.Unlock()
-	if o.running = false; r.IntN(20) > 0 {
+	if o.running = false; err != nil {
+		s.interrupts.Add(1)
+		o.carried = w.Reason
+		return err
+	}
+	if r.IntN(20) > 0 {
+		o.succeeded = start
 		return nil
 	}
 	s.failures.Add(1)
@@ -308,6 +426,7 @@ func (s *soak) live(t *testing.T) (heap []int64) {
 	defer stop()
 	var wg sync.WaitGroup
 	wg.Go(func() { s.q.Run(t.Context(), soakWorkers, s.reconcile) })
+	wg.Go(func() { s.operate(t.Context(), &wg) })
 	for id := range soakProducers {
 		wg.Go(func() { s.produce(id) })
 	}
@@ -340,18 +459,20 @@ func TestSoakLosesNothingInAWeek(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSoak(objects)
 		heap := s.live(t)
-		t.Logf("%d runs (%d failed, %d hot), %d events, %d deadlines, %d keys replaced; at most %s",
-			s.runs.Load(), s.failures.Load(), s.hotRuns.Load(), s.events.Load(), s.deadlines.Load(), s.deletions.Load(),
-			formatStats(s.most))
-		faults := []int64{s.lostEvents.Load(), s.lostDeadlines.Load(), s.earlyDeadlines.Load(), s.doubleHandOuts.Load()}
-		t.Logf("%d lost events, %d lost and %d early deadlines, %d double hand-outs", faults[0], faults[1], faults[2], faults[3])
+		t.Logf("%d runs (%d failed, %d hot, %d interrupted), %d events, %d deadlines, %d keys replaced, %d awaited; at most %s",
+			s.runs.Load(), s.failures.Load(), s.hotRuns.Load(), s.interrupts.Load(), s.events.Load(), s.deadlines.Load(), s.deletions.Load(),
+			s.awaits.Load(), formatStats(s.most))
+		faults := []int64{s.lostEvents.Load(), s.lostDeadlines.Load(), s.earlyDeadlines.Load(), s.doubleHandOuts.Load(), s.overLimits.Load(), s.earlyAwaits.Load()}
+		t.Logf("%d lost events, %d lost and %d early deadlines, %d double hand-outs, %d runs against a pause or a limit, %d early Awaits",
+			faults[0], faults[1], faults[2], faults[3], faults[4], faults[5])
 		if slices.Max(faults) > 0 {
 			t.Error("a promise is broken")
 		}
 		if runs := int(s.runs.Load()); s.observed != runs || s.measured != runs {
 			t.Errorf("Observe heard of %d hand-outs, and Measure of %d", s.observed, s.measured)
 		}
-		if m := s.most; !s.saturated.Load() || min(m.Dirty, m.OnHold, m.Debounced, m.Throttled, m.BackingOff, int(s.hotRuns.Load())) == 0 {
+		if m := s.most; !s.saturated.Load() || min(m.Dirty, m.OnHold, m.Debounced, m.Throttled, m.BackingOff, m.Blocked) == 0 ||
+			!m.Paused || min(s.hotRuns.Load(), s.interrupts.Load(), s.awaits.Load()) == 0 {
 			t.Error("a worker or a feature was never at work")
 		}
 		// Deadlines take two days to reach their steady number.

@@ -54,22 +54,24 @@ func (c fastClock) Now() time.Time {
 func TestAQueueThatBreaksARuleFailsAndItsScriptReplays(t *testing.T) {
 	type cfg = queue.Config[string]
 	for name, sabotage := range map[string]func(*cfg){
-		"a fast clock": func(c *cfg) { c.Clock = fastClock{c.Clock} },
-		"no debounce":  func(c *cfg) { c.Debounce.Quiet = 0 },
-		"no throttle":  func(c *cfg) { c.Throttle.ObserveOnly = true },
-		"no backoff":   func(c *cfg) { c.BackoffEvents = false },
-		"no Replace":   func(c *cfg) { c.Policy = nil },
-		"no groups":    func(c *cfg) { c.Group = nil },
-		"no pace":      func(c *cfg) { c.Pace = nil },
-		"no Observe":   func(c *cfg) { c.Observe = nil },
-		"no Limiter":   func(c *cfg) { c.Limiter = nil },
-		"more jitter":  func(c *cfg) { c.Jitter = 1 },
+		"a fast clock":    func(c *cfg) { c.Clock = fastClock{c.Clock} },
+		"no debounce":     func(c *cfg) { c.Debounce.Quiet = 0 },
+		"no throttle":     func(c *cfg) { c.Throttle.ObserveOnly = true },
+		"no backoff":      func(c *cfg) { c.BackoffEvents = false },
+		"no Replace":      func(c *cfg) { c.Policy = nil },
+		"no groups":       func(c *cfg) { c.Group, c.GroupLimits = nil, nil },
+		"no pace":         func(c *cfg) { c.Pace = nil },
+		"no Observe":      func(c *cfg) { c.Observe = nil },
+		"no Limiter":      func(c *cfg) { c.Limiter = nil },
+		"more jitter":     func(c *cfg) { c.Jitter = 1 },
+		"no limits":       func(c *cfg) { c.GroupLimits = nil },
+		"no gated timers": func(c *cfg) { c.GatedTimers = nil },
+		"no interrupts":   func(c *cfg) { c.Interrupts = nil },
+		"no RetryPolicy":  func(c *cfg) { c.RetryPolicy = queue.Earliest },
 	} {
 		t.Run(name, func(t *testing.T) {
 			for seed := range 256 {
-				s := generate(randomBytes(255 - seed))
-				s.config.jitter = 0 // the one thing that a script does not replay
-				s, err := failure(t, s, sabotage)
+				s, err := failure(t, randomBytes((255-seed)&^4), sabotage) // with no jitter, which a script does not replay
 				if err == nil {
 					continue
 				}

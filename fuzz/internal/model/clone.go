@@ -8,62 +8,102 @@ import (
 	"github.com/wakeq/wakeq/queue"
 )
 
+func clones[T any](all []*T, deepen func(*T)) []*T {
+	all = slices.Clone(all)
+	for i, p := range all {
+		c := *p
+		deepen(&c)
+		all[i] = &c
+	}
+	return all
+}
+
 // Clone returns a copy that shares only the Config, and has no Changes to report.
 func (m *Model) Clone() *Model {
 	c := *m
-	c.keys, c.failures = map[string]*facts{}, maps.Clone(m.failures)
-	c.line, c.turns, c.loose, c.log = slices.Clone(m.line), slices.Clone(m.turns), slices.Clone(m.loose), nil
-	for key, f := range m.keys {
-		g := *f
-		g.events, g.timers = maps.Clone(f.events), maps.Clone(f.timers)
-		g.firings, g.carried = maps.Clone(f.firings), maps.Clone(f.carried)
-		c.keys[key] = &g
-	}
+	c.index, c.turns, c.waits, c.log = maps.Clone(m.index), slices.Clone(m.turns), slices.Clone(m.waits), nil
+	c.buckets = clones(m.buckets, func(*bucket) {})
+	c.groups = clones(m.groups, func(g *group) { g.passedBy = slices.Clone(g.passedBy) })
+	c.keys = clones(m.keys, func(f *facts) {
+		if f.timers, f.firings = slices.Clone(f.timers), slices.Clone(f.firings); f.run != nil {
+			r := *f.run
+			f.run = &r
+		}
+	})
 	return &c
 }
 
-// Fingerprint is the same for two models that will give the same answers, Changes
-// aside, however they got there. With anyOrder it is so for those that differ only
-// in the order of hand-outs.
+// Fingerprint is the same only for models that will give the same answers, Changes aside,
+// and mostly whatever the order of the calls that made them. With anyOrder it is so for those
+// that differ only in the order of hand-outs.
 func (m *Model) Fingerprint(anyOrder bool) string {
-	var orders []int
-	for _, f := range m.keys {
-		for _, a := range f.alarms() {
-			orders = append(orders, a.order)
+	var lines []string
+	add := func(facts ...any) { lines = append(lines, fmt.Sprintln(facts...)) }
+	rank := m.ranks(anyOrder)
+	alarm := func(a alarm) string { return fmt.Sprint(a.when, rank(a.order)) }
+	add(m.now, m.closed, m.paused)
+	for _, w := range m.waits {
+		add("wait", w)
+	}
+	for _, b := range m.buckets {
+		add("bucket", *b)
+	}
+	for _, g := range m.groups {
+		if add("group", g.name, g.paused, g.pausedUntil, g.dry, g.asked, g.fullAt); !anyOrder {
+			add("group's order", g.name, g.rotation, g.rotationOpen, g.inLine)
+			for _, id := range g.passedBy {
+				add("passed", g.name, m.groups[id].name)
+			}
 		}
 	}
-	slices.Sort(orders)
-	rank := func(a alarm) alarm {
-		if a.armed() {
-			a.order = 1 + slices.Index(orders, a.order)
-		}
-		return a
-	}
-	b := fmt.Append(nil, m.now, m.closed, m.failures)
 	if !anyOrder {
-		b = fmt.Append(b, m.line, m.turns, m.loose, m.passed, m.lower)
+		add("order", m.rotation, m.levelsOpen)
+		for _, t := range m.turns {
+			add("turn", t.level, m.groups[t.group].name, rank(t.first), rank(t.last))
+		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(m.keys)) {
-		f := m.keys[key]
-		if f.state == queue.Idle && len(f.alarms()) == 0 {
-			continue
+	for _, f := range m.keys {
+		add("key", f.key, f.failures, f.events, f.carried, f.hotEvent, f.hot, f.taken, alarm(f.hold), alarm(f.debounce), alarm(f.refill))
+		if f.events != 0 {
+			add("events", f.key, f.eventPriority, f.debounceLimit)
 		}
-		timers := maps.Clone(f.timers)
-		for trigger, t := range timers {
-			t.alarm = rank(t.alarm)
-			timers[trigger] = t
+		for _, t := range f.timers {
+			add("timer", f.key, t.trigger, alarm(t.alarm), t.period, t.priority, t.setIn)
 		}
-		b = fmt.Appendln(b, key, f.events, timers, f.firings, f.carried, f.hotEvent, f.hot, f.taken,
-			rank(f.hold), rank(f.debounce), rank(f.refill))
-		if f.debounce.armed() {
-			b = fmt.Appendln(b, "limit", f.debounceLimit)
+		for _, x := range f.firings {
+			add("firing", f.key, x, f.gatedPriority)
 		}
 		if f.state == queue.Ready || f.state == queue.Dirty {
-			b = fmt.Appendln(b, "due", f.priority)
+			add("due", f.key, f.priority)
 		}
-		if f.run != nil {
-			b = fmt.Appendln(b, "run", f.run.reason, f.run.priority, f.run.retryAsked)
+		if f.state == queue.Ready && !anyOrder {
+			add("place", f.key, rank(f.place.first), rank(f.place.last))
+		}
+		if r := f.run; r != nil {
+			add("run", f.key, r.reason, r.priority, r.retryAsked, r.Interrupted)
 		}
 	}
-	return string(b)
+	slices.Sort(lines)
+	return fmt.Sprint(lines)
+}
+
+// ranks returns a func that numbers the ticks that still matter, from 0.
+func (m *Model) ranks(anyOrder bool) func(tick int) int {
+	var ticks []int
+	for _, a := range m.alarms(Never) {
+		ticks = append(ticks, a.order)
+	}
+	if !anyOrder {
+		for _, t := range m.turns {
+			ticks = append(ticks, t.first, t.last)
+		}
+		for _, f := range m.keys {
+			if f.state == queue.Ready {
+				ticks = append(ticks, f.place.first, f.place.last)
+			}
+		}
+	}
+	slices.Sort(ticks)
+	ticks = slices.Compact(ticks)
+	return func(tick int) int { return slices.Index(ticks, tick) }
 }

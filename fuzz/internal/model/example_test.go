@@ -8,11 +8,12 @@ import (
 )
 
 func Example() {
+	var names model.Names
 	m := model.New(model.Config{})
-	m.After("pod", "expiry", 0, time.Minute, false)
-	m.Add("pod", "add", 0)
+	m.After("pod", names.Set("expiry"), 0, time.Minute, false)
+	m.Add("pod", model.OnAdd, 0)
 	m.SetClock(time.Minute)
 	w, _ := m.Next("", false)
-	fmt.Println(w.Key, w.Reason)
-	// Output: pod [add expiry]
+	fmt.Println(w.Key, names.Format(w.Reason))
+	// Output: pod add+expiry
 }

@@ -2,18 +2,54 @@ package model
 
 import "time"
 
-// gate returns the closed gate that opens last, or "".
-func (m *Model) gate(f *facts) (name string, opens time.Duration) {
-	consider := func(gate string, a alarm, applies bool) {
-		if applies && a.armed() && (name == "" || a.when > opens) {
-			name, opens = gate, a.when
+type gate int
+
+const (
+	noGate gate = iota
+	holdGate
+	debounceGate
+	throttleGate
+	backoffGate
+)
+
+var gateNames = [...]string{"", "hold", "debounce", "throttle", "backoff"}
+
+func (m *Model) throttled(f *facts) bool { return m.bucketEmpty(f) && !m.cfg.Throttle.ObserveOnly }
+
+func (m *Model) holdsEvents(f *facts) bool {
+	return f.hold.armed() || f.debounce.armed() || m.throttled(f) || m.cfg.BackoffEvents && f.timer(OnRetry) != nil
+}
+
+// holdsFiring reports whether a gate would hold a firing of any of the triggers.
+func (m *Model) holdsFiring(f *facts, triggers Set) bool {
+	triggers &= m.cfg.Gated
+	return triggers != 0 && (f.hold.armed() || m.throttled(f) || triggers != OnRetry && f.timer(OnRetry) != nil)
+}
+
+// gate returns the closed gate that opens last.
+func (m *Model) gate(f *facts) (last gate, opens time.Duration) {
+	consider := func(g gate, a alarm) {
+		if a.armed() && (last == noGate || a.when > opens) {
+			last, opens = g, a.when
 		}
 	}
-	consider("hold", f.hold, true)
-	consider("debounce", f.debounce, true)
-	consider("throttle", f.refill, m.bucketEmpty(f) && !m.cfg.Throttle.ObserveOnly)
-	consider("backoff", f.timers[retry].alarm, m.cfg.BackoffEvents)
-	return name, opens
+	consider(holdGate, f.hold)
+	consider(debounceGate, f.debounce)
+	if m.throttled(f) {
+		consider(throttleGate, f.refill)
+	}
+	if t := f.timer(OnRetry); t != nil && (m.cfg.BackoffEvents || f.fired()&m.cfg.Gated&^OnRetry != 0) {
+		consider(backoffGate, t.alarm)
+	}
+	return last, opens
+}
+
+// behind returns the key's gate if an event or a firing waits.
+func (m *Model) behind(f *facts) (g gate) {
+	if f.events != 0 && m.holdsEvents(f) || m.holdsFiring(f, f.fired()) {
+		g, _ = m.gate(f)
+	}
+	return g
 }
 
 // openGates opens all but the backoff, which is the retry timer.
@@ -26,21 +62,20 @@ func (m *Model) Hold(key string, d time.Duration) {
 	if m.closed {
 		return
 	}
-	m.change(key, func(f *facts) {
-		f.hold = alarm{}
-		if d > 0 {
-			f.hold = m.alarmAt(Later(m.now, d))
-		}
-	})
+	f := m.facts(key)
+	if f.hold = (alarm{}); d > 0 {
+		f.hold = m.alarmAt(Later(m.now, d))
+	}
+	m.settle(f)
 }
 
 // debounce sets the gate for an event that is about to be recorded.
 func (m *Model) debounce(f *facts) {
 	cfg := m.cfg.Debounce
-	if cfg.Quiet == 0 || len(f.events) > 0 && !f.debounce.armed() {
+	if cfg.Quiet == 0 || f.events != 0 && !f.debounce.armed() {
 		return
 	}
-	if len(f.events) == 0 {
+	if f.events == 0 {
 		longest := cfg.Max
 		for i := 0; i < 10 && cfg.Max == 0; i++ {
 			longest = Later(longest, cfg.Quiet)
@@ -53,6 +88,13 @@ func (m *Model) debounce(f *facts) {
 }
 
 func (m *Model) bucketEmpty(f *facts) bool { return f.taken == max(m.cfg.Throttle.Burst, 1) }
+
+// noteHeat is called for an event or a gated firing.
+func (m *Model) noteHeat(f *facts) {
+	if m.bucketEmpty(f) {
+		f.hot, f.hotEvent = true, true
+	}
+}
 
 func (m *Model) takeToken(f *facts) {
 	if m.cfg.Throttle.Every == 0 || m.closed || m.bucketEmpty(f) {

@@ -1,11 +1,9 @@
 package model
 
 import (
-	"maps"
+	"math"
 	"slices"
 	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/wakeq/wakeq/queue"
 )
@@ -15,100 +13,99 @@ type Config struct {
 	Delays        []time.Duration // of a key's retries, the last for all further ones; nil is the default backoff
 	Replace       func(key string) bool
 	Group         func(key string) string
+	Limits        func(group string) Limits
 	Debounce      queue.Debounce
 	Throttle      queue.Throttle
 	BackoffEvents bool
-	Pace          *rate.Limiter // not one that a queue uses
+	ReplaceRetry  bool
+	Gated         Set
+	Interrupts    Set
+	Pace          Pace
 }
 
 // A Model is a queue of strings.
 type Model struct {
-	cfg      *Config
-	now      time.Duration
-	keys     map[string]*facts
-	failures map[string]int
-	closed   bool
-	settings int // how many alarms have been set
+	cfg    *Config
+	now    time.Duration
+	keys   []*facts
+	index  map[string]int // in keys
+	closed bool
+	paused bool
+	ticks  int // numbers the alarms and the places in the order that they are given
 
-	line    []string // the Ready keys, in the order that they joined their levels
-	turns   []turn   // the groups that have Ready keys, in the order of their turns
-	joined  []string // the keys that the present call has made Ready
-	loose   []int    // the levels whose turns depend on the size of the queue's batches
-	passed  int      // hand-outs made while a lower level waited
-	lower   int      // the lower level that was served last
-	charged time.Duration
+	groups  []*group
+	buckets []*bucket // Config.Pace's first
+	order
+	waits []wait
 
 	log []Change
 }
 
 // facts are all that is known of a key.
 type facts struct {
-	events   map[string]int // the highest priority of each trigger's
-	timers   map[string]timer
-	firings  map[string]firing
-	carried  map[string]bool
-	hotEvent bool // an event found the bucket empty
+	key      string
+	failures int
+
+	events        Set
+	eventPriority int // the highest
+	timers        []timer
+	firings       []firing
+	gatedPriority int // the highest of the gated firings, since there last was none
+	carried       Set
+	floor         int  // of its priority when it is next settled
+	hotEvent      bool // an event or a gated firing found the bucket empty
 
 	hold, debounce, refill alarm
 	debounceLimit          time.Duration
 	taken                  int // tokens missing from the bucket
 	hot                    bool
 
-	run *run
+	run *Run
 
 	// What settle last derived.
 	state    queue.State
+	behind   gate // that Stats counts it under
 	priority int
 	dueSince time.Duration
+	group    int   // in Model.groups, if it is Ready or running
+	place    place // in its level, if it is Ready
 
 	firedSince time.Duration // the deadline that began the present stretch with firings
 }
 
-// A run is never changed, only replaced, so that clones may share it.
-type run struct {
-	reason     []string
-	priority   int
-	since      time.Duration
-	retryAsked bool
-}
-
 // New returns an empty model at time 0.
 func New(cfg Config) *Model {
-	return &Model{cfg: &cfg, keys: map[string]*facts{}, failures: map[string]int{}}
+	return &Model{cfg: &cfg, index: map[string]int{}, buckets: []*bucket{newBucket(cfg.Pace)}}
 }
 
 func (m *Model) facts(key string) *facts {
-	if m.keys[key] == nil {
-		m.keys[key] = &facts{
-			events: map[string]int{}, timers: map[string]timer{},
-			firings: map[string]firing{}, carried: map[string]bool{},
+	i, ok := m.index[key]
+	if !ok {
+		i = len(m.keys)
+		m.index[key], m.keys = i, append(m.keys, &facts{key: key, floor: math.MinInt})
+	}
+	return m.keys[i]
+}
+
+func (m *Model) tick() int {
+	m.ticks++
+	return m.ticks
+}
+
+// due reports whether anything makes the key due, and the highest priority of what does.
+func (m *Model) due(f *facts) (due bool, priority int) {
+	priority = math.MinInt
+	for _, x := range f.firings {
+		if x.trigger&m.cfg.Gated == 0 {
+			due, priority = true, max(priority, x.priority)
+		} else if !m.holdsFiring(f, x.trigger) {
+			due, priority = true, max(priority, f.gatedPriority)
 		}
 	}
-	return m.keys[key]
-}
-
-// change lets fn change the key's facts, and then derives its state once.
-func (m *Model) change(key string, fn func(*facts)) {
-	m.changeOneOfMany(key, fn)
-	m.joined = nil
-}
-
-func (m *Model) changeOneOfMany(key string, fn func(*facts)) {
-	f := m.facts(key)
-	before := f.run
-	fn(f)
-	m.settle(key, f, before)
-}
-
-// causes returns the priorities of whatever makes the key due.
-func (m *Model) causes(f *facts) (priorities []int) {
-	for _, x := range f.firings {
-		priorities = append(priorities, x.priority)
+	if f.events != 0 && !m.holdsEvents(f) {
+		due, priority = true, max(priority, f.eventPriority)
 	}
-	if gate, _ := m.gate(f); gate == "" {
-		priorities = slices.AppendSeq(priorities, maps.Values(f.events))
-	}
-	return priorities
+	return due, priority
 }
 
 func (f *facts) derive(due bool) queue.State {
@@ -119,7 +116,7 @@ func (f *facts) derive(due bool) queue.State {
 		return queue.Running
 	case due:
 		return queue.Ready
-	case len(f.events) > 0:
+	case f.pending() != 0:
 		return queue.Held
 	case len(f.timers) > 0:
 		return queue.Waiting
@@ -127,88 +124,98 @@ func (f *facts) derive(due bool) queue.State {
 	return queue.Idle
 }
 
-func (m *Model) settle(key string, f *facts, before *run) {
-	causes := m.causes(f)
-	c := Change{Key: key, From: f.state, To: f.derive(len(causes) > 0), At: m.now}
-	wasDue := c.From == queue.Ready || c.From == queue.Dirty
-	if wasDue {
-		c.FromPriority = f.priority
-		causes = append(causes, f.priority)
-	} else {
-		f.dueSince = m.now
-	}
-	if len(causes) > 0 {
-		c.Priority = slices.Max(causes)
+// settle ends every change of a key's facts: it derives the rest from them, once.
+func (m *Model) settle(f *facts) {
+	due, priority := m.due(f)
+	priority, f.floor = max(priority, f.floor), math.MinInt
+	f.behind = m.behind(f)
+	f.hotEvent = f.hotEvent && (f.events != 0 || f.fired()&m.cfg.Gated != 0)
+	m.releaseWaits(f, false)
+	c := Change{Key: f.key, From: f.state, To: f.derive(due), At: m.now}
+	switch {
+	case c.From == queue.Ready || c.From == queue.Dirty:
+		c.FromPriority, c.Priority = f.priority, max(priority, f.priority)
+	case due:
+		f.dueSince, c.Priority = m.now, priority
 	}
 	if c.From == c.To && c.Priority == c.FromPriority {
 		return
 	}
-	f.state, f.priority = c.To, c.Priority
+	var left *group
 	if c.From == queue.Ready {
-		m.leave(key, c.FromPriority)
+		left = m.groups[f.group]
+		m.leave(f)
 	}
+	f.state, f.priority = c.To, c.Priority
 	if c.To == queue.Ready {
-		m.join(key, c.Priority)
+		m.join(f)
+	}
+	if left != nil {
+		m.review(left)
 	}
 	if c.To == queue.Idle {
-		clear(f.carried)
-	}
-	if before != nil && f.run == nil {
-		c.Ran = since(m.now, before.since)
+		f.carried = 0
 	}
 	m.log = append(m.log, c)
 }
 
 // Add records an event.
-func (m *Model) Add(key, trigger string, priority int) {
+func (m *Model) Add(key string, trigger Trigger, priority int) {
 	if m.closed {
 		return
 	}
-	m.change(key, func(f *facts) {
-		m.debounce(f)
-		if m.bucketEmpty(f) {
-			f.hot, f.hotEvent = true, true
-		}
-		if p, ok := f.events[trigger]; !ok || p < priority {
-			f.events[trigger] = priority
-		}
-	})
+	f := m.facts(key)
+	m.debounce(f)
+	m.noteHeat(f)
+	if f.events == 0 || priority > f.eventPriority {
+		f.eventPriority = priority
+	}
+	if f.events |= trigger; !m.holdsEvents(f) {
+		m.interrupt(f, trigger)
+	}
+	m.settle(f)
 }
 
 // Remove is Queue.Remove.
 func (m *Model) Remove(key string) {
-	m.Forget(key)
-	m.change(key, func(f *facts) {
-		maps.DeleteFunc(f.timers, func(trigger string, _ timer) bool {
-			return trigger != retry || f.run == nil || !f.run.retryAsked
-		})
-		clear(f.carried)
-		f.openGates()
-		if f.run == nil {
-			f.dropEvents()
-			clear(f.firings)
-		}
+	f := m.facts(key)
+	f.timers = slices.DeleteFunc(f.timers, func(t timer) bool {
+		return t.trigger != OnRetry || f.run == nil || !f.run.retryAsked
 	})
+	f.failures, f.carried = 0, 0
+	f.openGates()
+	if f.run == nil {
+		f.dropEvents()
+		f.firings = f.firings[:0]
+	}
+	m.settle(f)
 }
 
-func (f *facts) dropEvents() {
-	clear(f.events)
-	f.hotEvent, f.debounce = false, alarm{}
-}
+func (f *facts) dropEvents() { f.events, f.hotEvent, f.debounce = 0, false, alarm{} }
 
 // ShutDown is Queue.ShutDown.
 func (m *Model) ShutDown() {
 	m.closed = true
-	for key, a := m.firstAlarm(); a.armed(); key, a = m.firstAlarm() {
-		m.changeOneOfMany(key, func(f *facts) {
-			if f.hold.armed() {
-				f.dropEvents()
-			}
-			clear(f.timers)
-			f.openGates()
-		})
+	m.beginSweep()
+	var parked []*facts
+	for _, a := range m.alarms(Never) {
+		f := a.owner
+		if slices.ContainsFunc(f.timers, func(t timer) bool { return t.period > 0 && f.firing(t.trigger) != nil }) {
+			parked = append(parked, f)
+		}
+		if f.hold.armed() {
+			f.dropEvents()
+			f.dropFirings(m.cfg.Gated)
+		}
+		f.timers = nil
+		f.openGates()
+		m.settle(f)
 	}
-	m.joined = nil
+	// A periodic timer whose firing is unserved needs no alarm, so the queue may come to its key later.
+	for _, f := range parked {
+		m.loosen(f)
+	}
+	m.endSweep()
 }
 
 // ShuttingDown is Queue.ShuttingDown.

@@ -1,8 +1,6 @@
 package model
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/wakeq/wakeq/queue"
@@ -11,116 +9,158 @@ import (
 // Work is queue.Work for the model.
 type Work struct {
 	Key      string
-	Reason   []string // sorted
+	Reason   Set
 	Priority int
 	Hot      bool
 }
 
-// Next hands out the key whose turn it is, unless none is Ready or Pace refuses.
-// The hint is the key that the queue has chosen, and counts only where the order is
-// open. With anyOrder, it always is.
+// A Run goes from a hand-out to its Done or Finish.
+type Run struct {
+	Interrupted, Ended bool
+
+	reason     Set
+	priority   int
+	since      time.Duration
+	retryAsked bool
+}
+
+// Run returns the key's run in progress, which goes on changing, or nil.
+func (m *Model) Run(key string) *Run { return m.facts(key).run }
+
+// Next hands out the key whose turn it is, if any may start. The hint is the key that the
+// queue has chosen, or "", and counts only where the rules leave a choice. With anyOrder,
+// they always leave the order open.
 func (m *Model) Next(hint string, anyOrder bool) (w Work, ok bool) {
-	if len(m.line) == 0 || !m.charge() {
+	f := m.choose(hint, anyOrder)
+	if f == nil {
 		return w, false
 	}
-	key := hint
-	if !anyOrder || !slices.Contains(m.line, key) {
-		key = m.choose(hint)
-	}
-	f := m.keys[key]
-	w = Work{key, sorted(slices.AppendSeq(f.pending(), maps.Keys(f.carried))), f.priority, f.hotEvent}
+	w = Work{f.key, f.pending() | f.carried, f.priority, f.hotEvent}
 	c := Change{
-		Key: key, From: queue.Ready, To: queue.Running, Priority: w.Priority, FromPriority: w.Priority, At: m.now,
+		Key: f.key, From: queue.Ready, To: queue.Running, Priority: w.Priority, FromPriority: w.Priority, At: m.now,
 		Reason: w.Reason, Hot: w.Hot, Waited: since(m.now, f.dueSince), Fired: len(f.firings) > 0,
 	}
 	if c.Fired {
 		c.Late = since(m.now, f.firedSince)
 	}
-	m.change(key, func(f *facts) {
-		if len(f.firings) == 0 {
-			m.takeToken(f)
-		}
-		f.dropEvents()
-		clear(f.firings)
-		clear(f.carried)
-		for trigger, t := range f.timers {
-			t.setIn = false
-			f.timers[trigger] = t
-		}
-		f.run = &run{reason: w.Reason, priority: w.Priority, since: m.now}
-	})
+	if f.fired()&^m.cfg.Gated == 0 {
+		m.takeToken(f)
+	}
+	f.dropEvents()
+	f.firings, f.carried = f.firings[:0], 0
+	for i := range f.timers {
+		f.timers[i].setIn = false
+	}
+	f.run = &Run{reason: w.Reason, priority: w.Priority, since: m.now}
+	m.countRunForWaits(f)
+	m.start(m.groups[f.group])
+	m.settle(f)
 	m.log[len(m.log)-1] = c
 	return w, true
 }
 
+// interrupt is called for an event, or a deadline of now, that no gate holds.
+func (m *Model) interrupt(f *facts, trigger Trigger) {
+	if f.run != nil && trigger&m.cfg.Interrupts != 0 {
+		f.run.Interrupted = true
+	}
+}
+
+func (m *Model) end(f *facts, succeeded bool, err error) {
+	r, g := f.run, m.groups[f.group]
+	f.run, r.Ended = nil, true
+	g.running--
+	m.releaseWaits(f, succeeded)
+	m.settle(f)
+	m.review(g)
+	c := &m.log[len(m.log)-1]
+	c.Ran, c.Err = since(m.now, r.since), err
+}
+
 // Done is Queue.Done.
 func (m *Model) Done(key string) {
-	m.change(key, func(f *facts) { f.run = nil })
+	if f := m.facts(key); f.run != nil {
+		m.end(f, !f.run.retryAsked && !f.run.Interrupted, nil)
+	}
 }
 
 // Succeed is Queue.Finish with no error.
 func (m *Model) Succeed(key string) {
-	m.change(key, func(f *facts) {
-		if f.run == nil {
-			return
-		}
-		m.Forget(key)
-		if !f.run.retryAsked {
-			delete(f.timers, retry)
-			delete(f.firings, retry)
-		}
-		f.run = nil
-	})
+	f := m.facts(key)
+	if f.run == nil {
+		return
+	}
+	if f.failures = 0; !f.run.retryAsked {
+		f.dropTimer(OnRetry)
+		f.dropFirings(OnRetry)
+	}
+	m.end(f, true, nil)
 }
 
 // Fail is Queue.FinishWithPriority with an error. A nil priority is the run's.
-func (m *Model) Fail(key string, priority *int) {
-	m.change(key, func(f *facts) {
-		if f.run == nil {
-			return
+func (m *Model) Fail(key string, err error, priority *int) {
+	f := m.facts(key)
+	r := f.run
+	if r == nil {
+		return
+	}
+	if priority == nil {
+		priority = &r.priority
+	}
+	switch x := f.firing(OnRetry); {
+	case r.Interrupted && f.state == queue.Dirty:
+		if f.events == 0 {
+			m.fire(f, m.now, firing{OnRetry, r.priority, true})
 		}
-		if priority == nil {
-			priority = &f.run.priority
+		f.floor = r.priority
+	case m.cfg.ReplaceRetry && r.retryAsked && (x != nil || f.timer(OnRetry) != nil):
+	case m.cfg.ReplaceRetry:
+		f.dropFirings(OnRetry)
+		m.retry(f, *priority, m.When(key))
+	default:
+		if x != nil && !x.setIn {
+			f.dropFirings(OnRetry)
 		}
-		if !f.firings[retry].setIn {
-			delete(f.firings, retry)
-		}
-		if !f.timers[retry].armed() {
+		if f.timer(OnRetry) == nil {
 			m.retry(f, *priority, m.When(key))
 		}
-		for _, trigger := range f.run.reason {
-			f.carried[trigger] = true
-		}
-		f.run = nil
-	})
+	}
+	f.carried |= r.reason
+	m.end(f, false, err)
 }
 
 // Retry is the half of Queue.AddRateLimited that follows When.
 func (m *Model) Retry(key string, d time.Duration) {
-	m.change(key, func(f *facts) {
-		priority := 0
-		if f.run != nil {
-			priority = f.run.priority
-		}
-		m.retry(f, priority, d)
-	})
+	f, priority := m.facts(key), 0
+	if f.run != nil {
+		priority = f.run.priority
+	}
+	if m.retry(f, priority, d); d <= 0 && !m.closed && !m.holdsFiring(f, OnRetry) {
+		m.interrupt(f, OnRetry)
+	}
+	m.settle(f)
 }
 
 func (m *Model) retry(f *facts, priority int, d time.Duration) {
-	switch {
+	switch replace := m.cfg.ReplaceRetry && f.run != nil; {
 	case m.closed:
 	case d > 0:
-		m.arm(f, retry, priority, d, false)
+		m.arm(f, OnRetry, priority, d, replace)
 	default:
-		f.ask(retry)
-		f.fire(retry, m.now, firing{priority, f.run != nil})
+		if replace {
+			f.retract(OnRetry)
+			f.dropTimer(OnRetry)
+		}
+		f.ask(OnRetry)
+		m.fire(f, m.now, firing{OnRetry, priority, f.run != nil})
 	}
 }
 
 // When counts a failure, and returns the delay of its retry.
 func (m *Model) When(key string) time.Duration {
-	earlier := m.failures[key]
-	m.failures[key]++
+	f := m.facts(key)
+	earlier := f.failures
+	f.failures++
 	if delays := m.cfg.Delays; delays != nil {
 		return delays[min(earlier, len(delays)-1)]
 	}
@@ -132,4 +172,4 @@ func (m *Model) When(key string) time.Duration {
 }
 
 // Forget is Queue.Forget.
-func (m *Model) Forget(key string) { delete(m.failures, key) }
+func (m *Model) Forget(key string) { m.facts(key).failures = 0 }

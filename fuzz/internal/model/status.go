@@ -1,9 +1,8 @@
 package model
 
 import (
-	"cmp"
-	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/wakeq/wakeq/queue"
@@ -11,19 +10,33 @@ import (
 
 // Status is queue.Status for the model.
 type Status struct {
-	State     queue.State
-	Pending   []string // sorted
-	Timers    []Timer
-	Gate      string
-	NotBefore time.Duration
-	Failures  int
-	Hot       bool
+	Summary
+	Timers []Timer // in no order
+}
+
+// A Summary is the part of a Status that == can compare.
+type Summary struct {
+	State          queue.State
+	Pending        Set
+	Gate           string
+	NotBefore      time.Duration
+	Failures       int
+	Hot            bool
+	Group, Blocked string
 }
 
 // Timer is queue.Timer for the model.
 type Timer struct {
-	Trigger      string
+	Trigger      Trigger
 	When, Period time.Duration
+}
+
+// GroupStatus is queue.GroupStatus for the model.
+type GroupStatus struct {
+	Name                  string
+	Ready, Running, Limit int
+	Blocked               string
+	PausedUntil           time.Duration
 }
 
 // A Change is queue.Sample for the model.
@@ -32,78 +45,107 @@ type Change struct {
 	From, To               queue.State
 	Priority, FromPriority int
 	At                     time.Duration
-	Reason                 []string
+	Reason                 Set
 	Hot, Fired             bool
 	Waited, Late, Ran      time.Duration
+	Err                    error
 }
 
-// Changes returns the transitions since it was last called.
+// Changes returns the transitions since it was last called. The next call that makes one overwrites them.
 func (m *Model) Changes() []Change {
 	log := m.log
-	m.log = nil
+	m.log = log[:0]
 	return log
 }
 
-func sorted(names []string) []string {
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-func (f *facts) pending() []string {
-	return sorted(slices.AppendSeq(slices.Collect(maps.Keys(f.events)), maps.Keys(f.firings)))
-}
-
-// Explain is Queue.Explain.
-func (m *Model) Explain(key string) Status {
+// Explain is Queue.Explain. It appends the timers to room.
+func (m *Model) Explain(key string, room []Timer) Status {
 	f := m.facts(key)
-	s := Status{State: f.state, Pending: f.pending(), Failures: m.failures[key], Hot: f.hot}
-	s.Gate, s.NotBefore = m.gate(f)
-	for trigger, t := range f.timers {
-		s.Timers = append(s.Timers, Timer{trigger, t.when, t.period})
+	s := Status{Summary{State: f.state, Pending: f.pending(), Failures: f.failures, Hot: f.hot}, room}
+	gate, opens := m.gate(f)
+	s.Gate, s.NotBefore = gateNames[gate], opens
+	for _, t := range f.timers {
+		s.Timers = append(s.Timers, Timer{t.trigger, t.when, t.period})
 	}
-	slices.SortFunc(s.Timers, func(a, b Timer) int {
-		return cmp.Or(cmp.Compare(a.When, b.When), cmp.Compare(a.Trigger, b.Trigger))
-	})
+	if f.state >= queue.Ready {
+		s.Group = m.groups[f.group].name
+	}
+	if f.state == queue.Ready {
+		if s.Blocked = m.blocker(m.groups[f.group]); m.paused {
+			s.Blocked = "pause"
+		}
+	}
 	return s
 }
 
 // Keys returns the keys that are not Idle, sorted.
-func (m *Model) Keys() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.keys)), func(key string) bool {
-		return m.keys[key].state == queue.Idle
-	})
+func (m *Model) Keys() (keys []string) {
+	for _, f := range m.keys {
+		if f.state != queue.Idle {
+			keys = append(keys, f.key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
 }
 
-// Stats is Queue.Stats.
+// Groups is Queue.Groups, appended to room and sorted by name.
+func (m *Model) Groups(room []GroupStatus) []GroupStatus {
+	for _, g := range m.groups {
+		if !g.listed() {
+			continue
+		}
+		s := GroupStatus{Name: g.name, Ready: g.ready, Running: g.running, Blocked: m.blocker(g)}
+		if g.asked {
+			s.Limit = g.limit
+		}
+		if g.paused {
+			s.PausedUntil = g.pausedUntil
+		}
+		room = append(room, s)
+	}
+	slices.SortFunc(room, func(a, b GroupStatus) int { return strings.Compare(a.Name, b.Name) })
+	return room
+}
+
+// Stats is Queue.Stats. Its Blocked leaves out the keys that [Model.Doubtful] counts.
 func (m *Model) Stats() queue.Stats {
 	var in [queue.Dirty + 1]int
-	behind, hot := map[string]int{}, 0
+	var behind [len(gateNames)]int
+	s := queue.Stats{Paused: m.paused}
 	for _, f := range m.keys {
 		in[f.state]++
-		if len(f.events) > 0 {
-			gate, _ := m.gate(f)
-			behind[gate]++
-		}
+		behind[f.behind]++
 		if f.hot {
-			hot++
+			s.Hot++
 		}
 	}
-	return queue.Stats{
-		Waiting: in[queue.Waiting], Held: in[queue.Held], Ready: in[queue.Ready],
-		Running: in[queue.Running] + in[queue.Dirty], Dirty: in[queue.Dirty],
-		OnHold: behind["hold"], Debounced: behind["debounce"], Throttled: behind["throttle"], BackingOff: behind["backoff"],
-		Hot: hot,
+	s.Waiting, s.Held, s.Ready = in[queue.Waiting], in[queue.Held], in[queue.Ready]
+	s.Running, s.Dirty = in[queue.Running]+in[queue.Dirty], in[queue.Dirty]
+	s.OnHold, s.Debounced, s.Throttled, s.BackingOff = behind[holdGate], behind[debounceGate], behind[throttleGate], behind[backoffGate]
+	for _, g := range m.groups {
+		if g.blocked && m.blocker(g) != OpenPace {
+			s.Blocked += g.ready
+		}
 	}
+	return s
+}
+
+// Doubtful counts the Ready keys of the groups whose Blocked is [OpenPace].
+func (m *Model) Doubtful() (keys int) {
+	for _, g := range m.groups {
+		if m.blocker(g) == OpenPace {
+			keys += g.ready
+		}
+	}
+	return keys
 }
 
 // Measure makes the waits and runs that have begun count from now.
 func (m *Model) Measure() {
 	for _, f := range m.keys {
-		f.dueSince, f.firedSince = m.now, m.now
-		if f.run != nil {
-			r := *f.run
-			r.since = m.now
-			f.run = &r
+		if f.dueSince, f.firedSince = m.now, m.now; f.run != nil {
+			f.run.since = m.now
 		}
 	}
 }

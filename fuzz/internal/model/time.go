@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -33,37 +34,40 @@ func NextTick(first, period, now time.Duration) time.Duration {
 // An alarm is the time of a timer or a gate. The zero value is not armed.
 type alarm struct {
 	when  time.Duration
-	order int // among all settings of alarms, from 1
+	order int // from Model.tick
 }
 
 func (a alarm) armed() bool { return a.order > 0 }
 
-func (a alarm) before(b alarm) bool {
-	return a.when < b.when || a.when == b.when && a.order < b.order
+func (m *Model) alarmAt(when time.Duration) alarm { return alarm{when, m.tick()} }
+
+type ownedAlarm struct {
+	alarm
+	owner *facts
 }
 
-func (m *Model) alarmAt(when time.Duration) alarm {
-	m.settings++
-	return alarm{when, m.settings}
-}
-
-func (f *facts) alarms() []alarm {
-	all := []alarm{f.hold, f.debounce, f.refill}
-	for _, t := range f.timers {
-		all = append(all, t.alarm)
-	}
-	return slices.DeleteFunc(all, func(a alarm) bool { return !a.armed() })
-}
-
-func (m *Model) firstAlarm() (key string, first alarm) {
-	for k, f := range m.keys {
-		for _, a := range f.alarms() {
-			if !first.armed() || a.before(first) {
-				key, first = k, a
+// alarms returns those that are armed for no later than until, in the order that they ring.
+func (m *Model) alarms(until time.Duration) (all []ownedAlarm) {
+	for _, f := range m.keys {
+		add := func(a alarm) {
+			if a.armed() && a.when <= until {
+				all = append(all, ownedAlarm{a, f})
 			}
 		}
+		add(f.hold)
+		add(f.debounce)
+		add(f.refill)
+		for _, t := range f.timers {
+			add(t.alarm)
+		}
 	}
-	return key, first
+	slices.SortFunc(all, func(a, b ownedAlarm) int {
+		if a.when == b.when {
+			return a.order - b.order
+		}
+		return cmp.Compare(a.when, b.when)
+	})
+	return all
 }
 
 // Now returns the model's time.
@@ -71,23 +75,31 @@ func (m *Model) Now() time.Duration { return m.now }
 
 // SetClock moves the clock, either way, and rings the overdue alarms one at a time.
 func (m *Model) SetClock(now time.Duration) {
-	m.now = now
-	for key, a := m.firstAlarm(); a.armed() && a.when <= now; key, a = m.firstAlarm() {
-		m.changeOneOfMany(key, func(f *facts) {
-			switch a {
-			case f.hold:
-				f.hold = alarm{}
-			case f.debounce:
-				f.debounce = alarm{}
-			case f.refill:
-				m.refill(f)
-			}
-			for trigger, t := range f.timers {
-				if t.alarm == a {
-					m.ring(f, trigger)
-				}
-			}
-		})
+	if now < m.now && m.groupsArePaced() {
+		for _, b := range m.buckets {
+			b.contested, b.lost = true, true
+		}
 	}
-	m.joined = nil
+	m.now = now
+	m.beginSweep()
+	for _, g := range m.groups {
+		m.passTime(g)
+	}
+	for _, a := range m.alarms(now) {
+		switch f := a.owner; a.alarm {
+		case f.hold:
+			f.hold = alarm{}
+		case f.debounce:
+			f.debounce = alarm{}
+		case f.refill:
+			m.refill(f)
+		default:
+			m.ring(f, &f.timers[slices.IndexFunc(f.timers, func(t timer) bool { return t.alarm == a.alarm })])
+		}
+		m.settle(a.owner)
+	}
+	for _, g := range m.groups {
+		m.review(g)
+	}
+	m.endSweep()
 }
