@@ -147,6 +147,43 @@ func TestACallTakesEffectThoughObserveAndGroupAlwaysPanic(t *testing.T) {
 	}
 }
 
+func TestEveryOtherWatcherHearsOfATransitionThatOnePanicsOn(t *testing.T) {
+	for culprit := range 4 {
+		var heard [4]int
+		watcher := func(i int) {
+			if heard[i]++; i == culprit {
+				panic("boom")
+			}
+		}
+		q := queue.New(config{Observe: func(queue.Transition[string]) { watcher(0) }})
+		for i := range 3 {
+			q.Measure(func(queue.Sample[string]) { watcher(1 + i) })
+		}
+		wantPanic(t, "boom", func() { q.Add("a") })
+		q.ShutDown()
+		want(t, "the transitions that each has heard of", heard, [4]int{1, 1, 1, 1})
+	}
+}
+
+func TestAGroupWhoseGroupLimitsPanicsHasNoLimits(t *testing.T) {
+	asked := 0
+	q := queue.New(config{Group: func(string) string { return "g" }, GroupLimits: func(string) queue.Limits {
+		if asked++; asked == 1 {
+			panic("boom")
+		}
+		return queue.Limits{Running: 1}
+	}})
+	wantPanic(t, "boom", func() { q.Add("a") })
+	q.Add("b")
+	want(t, "the keys that run at once", take(t, q).Key+take(t, q).Key, "ab")
+	q.Done("a")
+	q.Done("b")
+	q.Add("a")
+	q.Add("b")
+	take(t, q)
+	want(t, "the second key, once the group is tracked afresh", q.Explain("b").Blocked, "group-running")
+}
+
 func TestAHandOutThatAPanicStopsCostsNoToken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var once sync.Once
@@ -324,23 +361,34 @@ func TestTriggerNamesAreLimited(t *testing.T) {
 
 func TestBadArgumentsPanicAndSayWhich(t *testing.T) {
 	for text, cfg := range map[string]config{
-		"Debounce.Quiet is -1s":     {Debounce: queue.Debounce{Quiet: -time.Second}},
-		"Debounce.Max is -1ns":      {Debounce: queue.Debounce{Max: -1}},
-		"Throttle.Every is -1ns":    {Throttle: queue.Throttle{Every: -1}},
-		"Throttle.Burst is -2":      {Throttle: queue.Throttle{Burst: -2}},
-		"Jitter is -0.1":            {Jitter: -0.1},
-		"Jitter is 1.5":             {Jitter: 1.5},
-		"Jitter is NaN":             {Jitter: math.NaN()},
-		"Pace is limit 10, burst 0": {Pace: rate.NewLimiter(10, 0)},
-		"Pace is limit 0, burst 0":  {Pace: &rate.Limiter{}},
-		"Pace is limit -1, burst 1": {Pace: rate.NewLimiter(-1, 1)},
-		"Pace is limit NaN":         {Pace: rate.NewLimiter(rate.Limit(math.NaN()), 1)},
+		"Debounce.Quiet is -1s":                        {Debounce: queue.Debounce{Quiet: -time.Second}},
+		"Debounce.Max is -1ns":                         {Debounce: queue.Debounce{Max: -1}},
+		"Throttle.Every is -1ns":                       {Throttle: queue.Throttle{Every: -1}},
+		"Throttle.Burst is -2":                         {Throttle: queue.Throttle{Burst: -2}},
+		"RetryPolicy is Policy(2)":                     {RetryPolicy: 2},
+		"GroupLimits is set, and must come with Group": {GroupLimits: func(string) queue.Limits { return queue.Limits{} }},
+		`GatedTimers is ["poll" ""]`:                   {GatedTimers: []string{"poll", ""}},
+		`Interrupts is ["A" "B"`:                       {GatedTimers: strings.Split("abcdefghijklmnopqrstuvwxyz", ""), Interrupts: strings.Split("ABCD", "")},
+		"Jitter is -0.1":                               {Jitter: -0.1},
+		"Jitter is 1.5":                                {Jitter: 1.5},
+		"Jitter is NaN":                                {Jitter: math.NaN()},
+		"Pace is limit 10, burst 0":                    {Pace: rate.NewLimiter(10, 0)},
+		"Pace is limit 0, burst 0":                     {Pace: &rate.Limiter{}},
+		"Pace is limit -1, burst 1":                    {Pace: rate.NewLimiter(-1, 1)},
+		"Pace is limit NaN":                            {Pace: rate.NewLimiter(rate.Limit(math.NaN()), 1)},
 	} {
 		wantPanic(t, "Config."+text, func() { queue.New(cfg) })
 	}
 	q := queue.New(config{Jitter: 1, Pace: rate.NewLimiter(rate.Inf, 0), Policy: func(string) queue.Policy { return 2 }})
 	wantPanic(t, "Policy 2", func() { q.AddAfter("a", 1) })
 	wantPanic(t, "Policy 3", func() { q.Trigger("t").After("a", 1, 3) })
+	var unset queue.Trigger[string]
+	for _, call := range []func(){
+		func() { unset.Add("a") }, func() { unset.After("a", 1, 0) }, func() { unset.At("a", time.Now(), 0) },
+		func() { unset.Every("a", 1) }, func() { unset.WithPriority(1).Cancel("a") },
+	} {
+		wantPanic(t, "this Trigger is not set", call)
+	}
 	wantPanic(t, "got 0", func() { q.Run(t.Context(), 0, nil) })
 	wantPanic(t, "fn is nil", func() { q.Run(t.Context(), 1, nil) })
 	wantPanic(t, "fn is nil", func() { q.Measure(nil) })

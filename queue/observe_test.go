@@ -2,6 +2,7 @@ package queue_test
 
 import (
 	"fmt"
+	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -70,5 +71,23 @@ func TestMeasureCountsFromItsStartAndEndsAtStop(t *testing.T) {
 		want(t, "samples", len(samples), 2)
 		want(t, "Ran", samples[0].Ran, time.Second)
 		want(t, "Waited", samples[1].Waited, time.Second)
+	})
+}
+
+func TestAQueueHasOneGoroutineHoweverManyMeasureIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, before := queue.New(config{}), runtime.NumGoroutine()
+		var stops []func()
+		for range 5 {
+			stops = append(stops, q.Measure(func(queue.Sample[string]) {}))
+		}
+		want(t, "goroutines", runtime.NumGoroutine()-before, 1)
+		q.AddAfter("a", time.Minute)
+		w := startWorker(q)
+		synctest.Wait()
+		for _, stop := range stops {
+			stop()
+		}
+		want(t, "the key of a worker that has taken over the clock", <-w.result, "a")
 	})
 }

@@ -76,6 +76,26 @@ func TestValuesPrintWellWithFmtSlogAndJSON(t *testing.T) {
 				`"reason":[],"hot":false,"waited":"0s","fired":false,"late":"0s","ran":"1s"}`,
 		},
 		{
+			queue.Sample[int]{Err: errFailed, Transition: queue.Transition[int]{At: at}}, `{key=0 from=Idle to=Idle at=2030-01-01T00:15:00Z}`,
+			`v.key=0 v.from=Idle v.to=Idle v.at=2030-01-01T00:15:00.000Z`,
+			`{"key":"0","from":"Idle","to":"Idle","priority":0,"at":"2030-01-01T00:15:00Z","fromPriority":0,` +
+				`"reason":[],"hot":false,"waited":"0s","fired":false,"late":"0s","ran":"0s"}`,
+		},
+		{
+			queue.Status{State: queue.Ready, Group: "a"}, `{state=Ready}`, `v.state=Ready`,
+			`{"state":"Ready","pending":[],"timers":[],"failures":0,"hot":false}`,
+		},
+		{
+			queue.Status{State: queue.Ready, Group: "a b", Blocked: "pause"}, `{state=Ready group="a b" blocked=pause}`,
+			`v.state=Ready v.group="a b" v.blocked=pause`,
+			`{"state":"Ready","pending":[],"timers":[],"failures":0,"hot":false,"group":"a b","blocked":"pause"}`,
+		},
+		{
+			queue.GroupStatus{Ready: 3, Blocked: "group-pause", PausedUntil: at}, `{ready=3 blocked=group-pause pausedUntil=2030-01-01T00:15:00Z}`,
+			`v.ready=3 v.blocked=group-pause v.pausedUntil=2030-01-01T00:15:00.000Z`,
+			`{"ready":3,"blocked":"group-pause","pausedUntil":"2030-01-01T00:15:00Z"}`,
+		},
+		{
 			queue.Stats{Waiting: 120, Ready: 3}, `{waiting=120 ready=3}`, `v.waiting=120 v.ready=3`,
 			`{"waiting":120,"held":0,"ready":3,"running":0,"dirty":0,"onHold":0,"debounced":0,"throttled":0,"backingOff":0,"hot":0}`,
 		},

@@ -95,6 +95,27 @@ func TestBucketRefillsOnItsClock(t *testing.T) {
 	}
 }
 
+func TestABucketThatCanGrantNoTokenStillRetries(t *testing.T) {
+	clock := clocktesting.NewFakeClock(time.Now())
+	for name, stop := range map[string]func(*rate.Limiter){
+		"burst": func(l *rate.Limiter) { l.SetBurstAt(clock.Now(), 0) },
+		"limit": func(l *rate.Limiter) { l.SetLimitAt(clock.Now(), 0) },
+	} {
+		bucket := rate.NewLimiter(1, 1)
+		l := ratelimit.Bucket[string](bucket, clock)
+		stop(bucket)
+		if got, want := delays(l, "a", 3), []time.Duration{time.Minute, time.Minute, time.Minute}; !slices.Equal(got, want) {
+			t.Errorf("with a %s of 0: delays %v, want %v", name, got, want)
+		}
+		if bucket.SetLimitAt(clock.Now(), 1); name == "burst" {
+			bucket.SetBurstAt(clock.Now(), 1)
+		}
+		if clock.Step(time.Second); l.When("a") != 0 {
+			t.Errorf("a %s of 0 has left a debt", name)
+		}
+	}
+}
+
 func TestForgetGivesMemoryBack(t *testing.T) {
 	const n = 200_000
 	live := func() int {

@@ -94,3 +94,37 @@ func TestParallelizeUntilDoesEachPiece(t *testing.T) {
 		t.Errorf("did the pieces %b", sum.Load())
 	}
 }
+
+// Kubernetes' disruption and device-eviction controllers make their queues so.
+func TestARateLimitingQueueOnADelayingOneKeepsTheDeadline(t *testing.T) {
+	clock := testingclock.NewFakeClock(time.Now())
+	inner := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[int]{Clock: clock})
+	for key, delay := range []time.Duration{time.Second, time.Minute} { // the second finds a limiter there
+		limiter := workqueue.NewTypedItemFastSlowRateLimiter[int](delay, delay, 1)
+		q := workqueue.NewTypedRateLimitingQueueWithConfig(limiter, intConfig{DelayingQueue: inner})
+		native, ok := workqueue.Native(q)
+		if _, pausable := q.(workqueue.Pausable); !ok || !pausable {
+			t.Fatalf("queue %d: Native reports %t, and it is Pausable: %t", key, ok, pausable)
+		}
+		q.AddAfter(key, time.Hour)
+		q.AddRateLimited(key)
+		timers := native.Explain(key).Timers
+		if len(timers) != 2 || timers[0].When.Sub(clock.Now()) != delay || timers[1].When.Sub(clock.Now()) != time.Hour {
+			t.Errorf("queue %d: the timers are %v", key, timers)
+		}
+		failures := q.NumRequeues(key)
+		if q.Forget(key); failures != 1 || limiter.NumRequeues(key) != 0 {
+			t.Errorf("queue %d: %d failures, and %d after Forget", key, failures, limiter.NumRequeues(key))
+		}
+	}
+}
+
+func TestAFakeClockHasWaitersFromTheStart(t *testing.T) {
+	for _, name := range []string{"", "with no provider"} {
+		clock := testingclock.NewFakeClock(time.Now())
+		q := workqueue.NewTypedRateLimitingQueueWithConfig(nil, intConfig{Name: name, Clock: clock})
+		if q.ShutDown(); !clock.HasWaiters() {
+			t.Errorf("the queue %q has made no timer", name)
+		}
+	}
+}

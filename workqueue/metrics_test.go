@@ -40,7 +40,7 @@ func (r rig) step(d time.Duration) {
 	synctest.Wait()
 }
 
-// withEachProvider runs test with the provider in the config, and with the global one.
+// withEachProvider runs test with the provider in the config, and with the global one both ways.
 func withEachProvider(t *testing.T, test func(rig)) {
 	run := func(t *testing.T, global bool) {
 		p := newProvider()
@@ -62,6 +62,27 @@ func withEachProvider(t *testing.T, test func(rig)) {
 			run(t, true)
 		}
 	})
+	t.Run("mirror", func(t *testing.T) {
+		if inOwnProcess(t) {
+			workqueue.UseMirror()
+			run(t, true)
+		}
+	})
+}
+
+// make oldest and make newest run this on their versions of client-go.
+func TestTheGlobalMetricsAreBorrowedAndTheMirrorGivesTheSameSeries(t *testing.T) {
+	if !inOwnProcess(t) {
+		return
+	}
+	p := newProvider()
+	if workqueue.SetProvider(p); workqueue.Mirrors() {
+		t.Error("this version of client-go needs the mirror")
+	}
+	if workqueue.UseMirror(); !workqueue.Mirrors() {
+		t.Fatal("the mirror is not in use")
+	}
+	comparison{metrics: p}.run(t, 15)
 }
 
 func TestSeriesFollowAFakeClockWithEveryWorkerStuck(t *testing.T) {

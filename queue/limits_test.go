@@ -1,0 +1,127 @@
+//go:build !invariants
+
+package queue_test
+
+import (
+	"context"
+	"math"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"golang.org/x/time/rate"
+	clocktesting "k8s.io/utils/clock/testing"
+
+	"github.com/wakeq/wakeq/queue"
+)
+
+// The model checks the rules of limits and waits. These tests are of what they cost.
+
+func tenant(key string) string { return key[:strings.IndexByte(key, '/')] }
+
+func TestGroupsThatHaveComeAndGoneLeaveNoMemory(t *testing.T) {
+	const n = 50_000
+	for name, limits := range map[string]func(string) queue.Limits{
+		"a cap":        func(string) queue.Limits { return queue.Limits{Running: 1} },
+		"a pace each":  func(string) queue.Limits { return queue.Limits{Pace: rate.NewLimiter(1, 1)} },
+		"only a pause": nil,
+	} {
+		q, clock := onFakeClock(config{Group: tenant, GroupLimits: limits})
+		before := liveBytes()
+		for i := range n {
+			group := strconv.Itoa(i)
+			q.PauseGroup(group, time.Second)
+			q.Add(group + "/a")
+			q.Trigger("list").WithPriority(-1).Add(group + "/b")
+		}
+		// A busy group cannot move, and this one is in the way of the others' memory.
+		for i := range 100 {
+			q.Trigger("list").WithPriority(-2).Add("last/" + strconv.Itoa(i))
+		}
+		for served := 0; served < 2*n+100; clock.Step(time.Second) {
+			for w, ok := q.TryNext(); ok; w, ok = q.TryNext() {
+				q.Done(w.Key)
+				served++
+			}
+		}
+		want(t, name+": Len", q.Len(), 0)
+		if left := liveBytes() - before; left > 512<<10 { // the spare pages of an empty queue
+			t.Errorf("%s: %v bytes are left", name, left)
+		}
+		runtime.KeepAlive(q)
+	}
+}
+
+func TestAGroupThatMovesKeepsItsKeysAndItsPause(t *testing.T) {
+	const n = 5000
+	q, _ := onFakeClock(config{Group: tenant})
+	for i := range n {
+		q.Add(strconv.Itoa(i) + "/a")
+	}
+	q.PauseGroup("last", math.MaxInt64)
+	for p := range 3 {
+		q.Trigger("t").WithPriority(p).Add("last/" + strconv.Itoa(p))
+	}
+	for range n {
+		q.Done(take(t, q).Key)
+	}
+	want(t, "the status", q.Explain("last/1").String(), "{state=Ready pending=t group=last blocked=group-pause}")
+	q.PauseGroup("last", 0)
+	want(t, "the keys", take(t, q).Key+" "+take(t, q).Key+" "+take(t, q).Key, "last/2 last/1 last/0")
+}
+
+// Only the first group in a line is looked at, so the others cost no reading of the limiter or the clock.
+func TestManyGroupsOnOneLimiterTakeTurnsAndEachCallDoesABatch(t *testing.T) {
+	const n = 10_000
+	shared := rate.NewLimiter(1, 1)
+	clock := clocktesting.NewFakeClock(time.Now())
+	counting := &countingClock{Clock: clock}
+	q := queue.New(config{Clock: counting, Group: tenant, GroupLimits: func(string) queue.Limits { return queue.Limits{Pace: shared} }})
+	for i := range 2 * n {
+		q.Add(strconv.Itoa(i%n) + "/" + strconv.Itoa(i))
+	}
+	turns := map[string]int{}
+	for i := range 2 * n {
+		counting.reads = 0
+		w, _ := q.TryNext()
+		_, more := q.TryNext()
+		want(t, "a second key starts", more, false)
+		if q.Done(w.Key); i == 0 {
+			want(t, "the lock is released as the groups join the line", counting.reads > n/32, true)
+		} else {
+			want(t, "times that three calls take the lock", counting.reads, 3)
+		}
+		if turns[tenant(w.Key)]++; turns[tenant(w.Key)] > 1 && i < n-1 {
+			t.Fatalf("run %d is the second of %s", i, tenant(w.Key))
+		}
+		clock.Step(time.Second)
+	}
+	want(t, "Len", q.Len(), 0)
+}
+
+func TestWaitsLeaveNothingBehind(t *testing.T) {
+	const n = 50_000
+	synctest.Test(t, func(t *testing.T) {
+		q := queue.New(queue.Config[int]{})
+		for key := range n {
+			q.Add(key)
+		}
+		before := liveBytes()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		var wg sync.WaitGroup
+		for key := range 3 {
+			wg.Go(func() { want(t, "AwaitAll's error", q.AwaitAll(ctx), context.DeadlineExceeded) })
+			wg.Go(func() { want(t, "Await's error", q.Await(ctx, key), context.DeadlineExceeded) })
+		}
+		wg.Wait()
+		if left := liveBytes() - before; left > 100<<10 {
+			t.Errorf("%v bytes are left", left)
+		}
+		runtime.KeepAlive(q)
+	})
+}
