@@ -24,8 +24,8 @@ func (q *Queue[K]) Await(ctx context.Context, key K) error {
 
 // AwaitAll is Await for each key that it finds owed a run, walking them as All does. Called after
 // the initial list, it tells when that has been applied. Keys that become owed later never hold
-// it up, nor does one that is always busy. One that keeps failing does, so a readiness
-// probe calls AwaitAll once, and not for each request.
+// it up, nor does one that is always busy. One that keeps failing does, as does one behind a
+// Hold or a pause, so a readiness probe calls AwaitAll once, and not for each request.
 func (q *Queue[K]) AwaitAll(ctx context.Context) error {
 	return q.await(ctx, func(tickets *[]machine.Ticket[K]) {
 		q.caughtUp(func() {})

@@ -78,8 +78,8 @@ type Debounce struct {
 }
 
 // Throttle gives each key a bucket of Burst tokens (0 is one), which gains one per
-// Every; Every 0 turns it off. A run that only events caused takes a token, and
-// events wait while there is none.
+// Every; Every 0 turns it off. A run that only events and gated timers caused takes a
+// token, and both wait while there is none. So a gated poll must be slower than Every.
 //
 // ObserveOnly counts in the same way and reports hot keys, but delays nothing and
 // runs up no debt.

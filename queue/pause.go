@@ -16,8 +16,8 @@ func (q *Queue[K]) Pause() { q.locked(func() { q.m.Pause(q.now(), true) }) }
 // Resume ends a Pause, but no PauseGroup.
 func (q *Queue[K]) Resume() { q.locked(func() { q.m.Pause(q.now(), false) }) }
 
-// PauseGroup blocks the group until d from now, in place of any earlier pause. A d <= 0 ends
-// the pause, and the largest Duration lasts until it is ended. Runs in progress go on.
+// PauseGroup blocks the group until d from now, in place of any earlier pause, even a longer one.
+// A d <= 0 ends the pause, and the largest Duration lasts until it is ended. Runs in progress go on.
 //
 // The group need not have keys yet. Without [Config.Group], every key is in the group "".
 func (q *Queue[K]) PauseGroup(group string, d time.Duration) {

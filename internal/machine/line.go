@@ -81,7 +81,9 @@ func (m *Machine[K]) waitsForToken(l *limits, wants bool) bool {
 			n.last.next = l
 		} else {
 			n.first = l
-			m.waitedFor++
+			if m.waitedFor++; n.bucket.contended {
+				m.readLine(n, true)
+			}
 			m.scheduleReading(n)
 		}
 		n.last = l
