@@ -295,23 +295,41 @@ func TestAMistakeInSetUpIsAnErrorThatNamesIt(t *testing.T) {
 	})
 }
 
-// queuesWith returns the values of the label "name" on a series.
-func queuesWith(t *testing.T, series string) []string {
+// labelsOf returns the values of a label on a series, for these queues.
+func labelsOf(t *testing.T, series, label string, queues ...string) []string {
 	families, err := metrics.Registry.Gather()
 	if err != nil {
 		t.Fatal(err)
 	}
-	names := map[string]bool{}
+	values := map[string]bool{}
 	for _, f := range families {
 		for _, m := range f.GetMetric() {
+			labels := map[string]string{}
 			for _, l := range m.GetLabel() {
-				if f.GetName() == series && l.GetName() == "name" {
-					names[l.GetValue()] = true
-				}
+				labels[l.GetName()] = l.GetValue()
+			}
+			if f.GetName() == series && slices.Contains(queues, labels["name"]) {
+				values[labels[label]] = true
 			}
 		}
 	}
-	return slices.Sorted(maps.Keys(names))
+	return slices.Sorted(maps.Keys(values))
+}
+
+func TestDepthHasAPriorityOnlyWhereTheStockQueuesHas(t *testing.T) {
+	for name, c := range map[string]struct {
+		priorities *bool
+		want       string
+	}{"prioritized": {&yes, "-100"}, "fifo": {&no, ""}} {
+		play(t, func(s *stage) {
+			s.listed(app("app"))
+			b := s.controller().Named(name).WithOptions(controller.Options{UsePriorityQueue: c.priorities})
+			s.run(b, nothing)
+			if got := labelsOf(t, "workqueue_depth", "priority", name); len(got) == 0 || got[0] != c.want || c.want == "" && len(got) > 1 {
+				t.Errorf("%s: the priorities are %q, want %q", name, got, c.want)
+			}
+		})
+	}
 }
 
 func (s *stage) get(query string) string {
@@ -322,6 +340,7 @@ func (s *stage) get(query string) string {
 
 func TestARunningControllerHasItsSeriesAndItsErrorsOnThePage(t *testing.T) {
 	var ended *stage
+	queues := []string{"deployment", "twin", "twin#2"}
 	play(t, func(s *stage) {
 		s.check(kit.Install(s))
 		s.check(s.controller().Named("twin").Complete(s.recorded(nothing)))
@@ -334,7 +353,7 @@ func TestARunningControllerHasItsSeriesAndItsErrorsOnThePage(t *testing.T) {
 		})
 		s.create(app("app"))
 		s.create(app("hopeless"))
-		if got := queuesWith(t, "wakeq_keys"); !slices.Equal(got, []string{"deployment", "twin", "twin#2"}) {
+		if got := labelsOf(t, "wakeq_keys", "name", queues...); !slices.Equal(got, queues) {
 			t.Errorf("the queues with series are %q", got)
 		}
 		for key, want := range map[string]string{"/app": "the registry is down", "/hopeless": "no such region"} {
@@ -344,7 +363,7 @@ func TestARunningControllerHasItsSeriesAndItsErrorsOnThePage(t *testing.T) {
 		}
 		ended = s
 	})
-	if series, page := queuesWith(t, "wakeq_keys"), ended.get(""); len(series) > 0 || strings.Contains(page, "twin") {
+	if series, page := labelsOf(t, "wakeq_keys", "name", queues...), ended.get(""); len(series) > 0 || strings.Contains(page, "twin") {
 		t.Errorf("after the stop there are series of %q, and the page says %s", series, page)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -53,10 +54,11 @@ var (
 // A stage is a real manager on synctest's clock, whose events the test sends.
 type stage struct {
 	manager.Manager
-	t       *testing.T
-	epoch   time.Time
-	cache   *informers
-	version int
+	t        *testing.T
+	epoch    time.Time
+	cache    *informers
+	version  int
+	stopping atomic.Bool
 
 	// What the manager was given to serve:
 	page   http.Handler
@@ -119,6 +121,12 @@ func (s *stage) start() {
 	s.epoch = time.Now()
 	go func() { stopped <- s.Start(ctx) }()
 	s.t.Cleanup(func() {
+		// On controller-runtime v0.22 a worker that waits on the stock priority queue never
+		// hears of the shutdown, so keep all of them in a run until it is over.
+		s.stopping.Store(true)
+		for i := range 8 {
+			s.create(app(fmt.Sprint("last", i)))
+		}
 		cancel()
 		s.check(<-stopped)
 		time.Sleep(time.Minute) // for the stock queue's goroutines
@@ -140,6 +148,12 @@ func nothing(context.Context, string, int) (reconcile.Result, error) { return re
 func (s *stage) recorded(play script) reconcile.Reconciler {
 	counts := map[string]int{}
 	return reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+		defer func() {
+			if s.stopping.Load() {
+				<-ctx.Done()
+				time.Sleep(time.Second)
+			}
+		}()
 		s.mu.Lock()
 		s.runs = append(s.runs, run{time.Since(s.epoch), req.Name, kit.RunFrom(ctx).Reason.String()})
 		counts[req.Name]++

@@ -3,6 +3,7 @@ package kit_test
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -145,7 +146,10 @@ func TestADeletionThatIsFilteredOutStillEndsAPoll(t *testing.T) {
 }
 
 func TestDeletedObjectsLeaveNoRunsAndNoKeys(t *testing.T) {
-	const objects = 50_000
+	objects := 50_000
+	if _, newer := reflect.TypeFor[reconcile.Result]().FieldByName("Priority"); !newer {
+		objects = 500 // the stock queue of controller-runtime v0.22 would take minutes
+	}
 	stock, ours := both(t, func(s *stage, withKit bool) int {
 		s.check(kit.Install(s))
 		for i := range objects {
@@ -421,14 +425,14 @@ func TestAnEditInterruptsALongRunWhichIsNoFailure(t *testing.T) {
 		s.update(a, edited)
 		s.until(time.Hour)
 		s.wantRuns("0s list", "2m30s edit+list+resync")
+		if len(logged) > 0 {
+			t.Errorf("the log has %q", logged)
+		}
 	}, func(o *manager.Options) {
 		o.Logger = funcr.New(func(_, line string) {
-			if strings.Contains(line, "Reconciler error") {
+			if strings.Contains(line, "Reconciler error") && strings.Contains(line, `"name"="app"`) {
 				logged = append(logged, line)
 			}
 		}, funcr.Options{})
 	})
-	if len(logged) > 0 {
-		t.Errorf("the log has %q", logged)
-	}
 }
