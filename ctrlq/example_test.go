@@ -35,21 +35,34 @@ func (r *AppReconciler) appsOf(context.Context, client.Object) []reconcile.Reque
 }
 
 func (r *AppReconciler) SetupWithManager(mgr ctrl.Manager) error {
-	wq := ctrlq.New(queue.Config[reconcile.Request]{BackoffEvents: true})
-	r.resync = wq.Queue().Trigger("resync")
-	edits := ctrlq.Urgent(wq, "spec", predicate.GenerationChangedPredicate{}, &handler.EnqueueRequestForObject{})
-	return ctrl.NewControllerManagedBy(mgr).Named("app").
-		Watches(&appsv1.Deployment{}, edits).
+	wq := ctrlq.New(queue.Config[reconcile.Request]{RetryPolicy: queue.Replace, GatedTimers: []string{"resync", "requeue"}})
+	r.resync = wq.Queue().Trigger("resync").WithPriority(handler.LowPriority)
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&appsv1.Deployment{}).
 		Watches(&corev1.Secret{}, ctrlq.Named(wq, "secret", handler.EnqueueRequestsFromMapFunc(r.appsOf))).
 		WithOptions(controller.Options{NewQueue: wq.NewQueue}).
 		Complete(wq.Reconciler(r))
 }
 
-// The set-up of a kubebuilder project, with a resync, urgent edits and a named watch.
+// The set-up of a kubebuilder project, with a resync and a named watch.
 func Example() {
 	r := &AppReconciler{}
 	withoutCluster(r.SetupWithManager, &appsv1.Deployment{}, &corev1.Secret{})
 	// Output:
-	// shop runs for spec
+	// shop runs for add
 	// shop runs for secret
+}
+
+func ExampleUrgent() {
+	withoutCluster(func(mgr ctrl.Manager) error {
+		wq := ctrlq.New(queue.Config[reconcile.Request]{Debounce: queue.Debounce{Quiet: time.Hour}})
+		r := &AppReconciler{resync: wq.Queue().Trigger("resync")}
+		edits := ctrlq.Urgent(wq, "spec", predicate.GenerationChangedPredicate{}, &handler.EnqueueRequestForObject{})
+		return ctrl.NewControllerManagedBy(mgr).
+			Named("app").
+			Watches(&appsv1.Deployment{}, edits).
+			WithOptions(controller.Options{NewQueue: wq.NewQueue}).
+			Complete(wq.Reconciler(r))
+	}, &appsv1.Deployment{})
+	// Output: shop runs for spec
 }

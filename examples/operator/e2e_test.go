@@ -20,7 +20,7 @@ import (
 
 const page = "../../docs/controller-runtime.md"
 
-var kinds = [...]string{"stock", "oneline", "adapter"}
+var kinds = [...]string{"stock", "oneline", "adapter", "kit"}
 
 func TestTheDocsSayWhatEachQueueReallyDid(t *testing.T) {
 	config := cluster.Start(t, "crd.yaml").Config
@@ -28,7 +28,7 @@ func TestTheDocsSayWhatEachQueueReallyDid(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	stories := slices.Concat(timedStories, backlogStories)
+	stories := slices.Concat(timedStories, badDayStories, backlogStories)
 	told := make([][len(kinds)]string, len(stories))
 	play := func(row, column int, namespace string, ready func()) {
 		t.Run(stories[row].title+"/"+kinds[column], func(t *testing.T) {
@@ -38,28 +38,33 @@ func TestTheDocsSayWhatEachQueueReallyDid(t *testing.T) {
 	}
 
 	// Not t.Parallel, which would run only as many at once as there are processors.
-	var starting, playing sync.WaitGroup
-	starting.Add(len(timedStories) * len(kinds))
-	for row := range timedStories {
-		for column, kind := range kinds {
-			namespace := createNamespace(t, c, fmt.Sprint(kind, row))
-			playing.Go(func() {
-				started := sync.OnceFunc(starting.Done)
-				defer started()
-				play(row, column, namespace, func() { started(); starting.Wait() })
-			})
+	together := func(from, to int) {
+		var starting, playing sync.WaitGroup
+		starting.Add((to - from) * len(kinds))
+		for row := from; row < to; row++ {
+			for column, kind := range kinds {
+				namespace := createNamespace(t, c, fmt.Sprint(kind, row))
+				playing.Go(func() {
+					started := sync.OnceFunc(starting.Done)
+					defer started()
+					play(row, column, namespace, func() { started(); starting.Wait() })
+				})
+			}
 		}
+		playing.Wait()
 	}
-	playing.Wait()
+	alone := len(stories) - len(backlogStories)
+	together(0, len(timedStories))
+	together(len(timedStories), alone)
 
 	namespace := createBacklog(t, c)
-	for row := len(timedStories); row < len(stories); row++ {
+	for row := alone; row < len(stories); row++ {
 		for column := range kinds {
 			play(row, column, namespace, func() {})
 		}
 	}
 
-	table := "| Story | Stock queue | `NewQueue` | Adapter |\n|---|---|---|---|\n"
+	table := "| Story | Stock queue | `NewQueue` | Adapter | Kit |\n|---|---|---|---|---|\n"
 	for row, s := range stories {
 		table += fmt.Sprintf("| %s | %s |\n", s.title, strings.Join(told[row][:], " | "))
 	}

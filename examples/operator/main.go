@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-logr/logr"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -17,38 +18,46 @@ import (
 )
 
 func main() {
-	kind := flag.String("queue", "adapter", "stock, oneline or adapter")
-	metrics := flag.String("metrics", "127.0.0.1:8080", "where to serve /metrics, or 0 for nowhere")
+	kind := flag.String("queue", "kit", "kit, stock, oneline or adapter")
+	metrics := flag.String("metrics", "127.0.0.1:8080", "where to serve /metrics and /debug/wakeq, or 0 for nowhere")
+	probes := flag.String("probes", "0", "where to serve /readyz, or 0 for nowhere")
 	flag.Parse()
 	ctrl.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))
-	if err := run(*kind, *metrics); err != nil {
+	if err := run(*kind, *metrics, *probes); err != nil {
 		fmt.Fprintln(os.Stderr, "operator:", err)
 		os.Exit(1)
 	}
 }
 
-func run(kind, metrics string) error {
-	config, err := ctrl.GetConfig()
+func run(kind, metrics, probes string) error {
+	cluster, err := ctrl.GetConfig()
 	if err != nil {
 		return err
 	}
-	mgr, err := ctrl.NewManager(config, ctrl.Options{Scheme: newScheme(), Metrics: server.Options{BindAddress: metrics}})
+	mgr, err := ctrl.NewManager(cluster, ctrl.Options{
+		Scheme:                 newScheme(),
+		Metrics:                server.Options{BindAddress: metrics},
+		HealthProbeBindAddress: probes,
+		Controller:             config.Controller{GroupKindConcurrency: eightWorkers},
+	})
 	if err != nil {
 		return err
 	}
+	throttle := queue.Throttle{Every: 30 * time.Second, Burst: 20}
 	switch kind {
+	case "kit":
+		cfg := tenants()
+		cfg.Throttle = throttle
+		err = setUpKit(mgr, cfg, &reconciler{mgr.GetClient(), withRuns})
 	case "stock":
 		err = setUpStock(mgr, &reconciler{mgr.GetClient(), withResults})
 	case "oneline":
 		err = setUpOneLine(mgr, &reconciler{mgr.GetClient(), withResults})
 	case "adapter":
-		wq := ctrlq.New(queue.Config[reconcile.Request]{
-			BackoffEvents: true,
-			Throttle:      queue.Throttle{Every: 30 * time.Second, Burst: 20},
-		})
+		wq := ctrlq.New(queue.Config[reconcile.Request]{BackoffEvents: true, Throttle: throttle})
 		err = setUpAdapter(mgr, wq, &reconciler{mgr.GetClient(), withTriggers(wq.Queue())})
 	default:
-		err = fmt.Errorf("-queue is %q, and must be stock, oneline or adapter", kind)
+		err = fmt.Errorf("-queue is %q, and must be kit, stock, oneline or adapter", kind)
 	}
 	if err != nil {
 		return err

@@ -9,9 +9,36 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/wakeq/wakeq/ctrlq"
+	"github.com/wakeq/wakeq/ctrlq/kit"
+	"github.com/wakeq/wakeq/queue"
 )
 
 // Each set-up watches Apps, and the ConfigMap that has an App's name.
+
+func setUpKit(mgr ctrl.Manager, config queue.Config[reconcile.Request], r reconcile.Reconciler) error {
+	if err := kit.Install(mgr); err != nil {
+		return err
+	}
+	return kit.NewControllerManagedBy(mgr).
+		For(&App{}).
+		Watches(&corev1.ConfigMap{}, &handler.EnqueueRequestForObject{}).
+		WithQueueConfig(config).
+		WithReadyzCheck().
+		Complete(r)
+}
+
+// eightWorkers is the manager's GroupKindConcurrency.
+var eightWorkers = map[string]int{"App.wakeq.example.com": 8}
+
+// tenants keeps a namespace whose fleet hangs from taking every worker.
+func tenants() queue.Config[reconcile.Request] {
+	return queue.Config[reconcile.Request]{
+		Group:       func(req reconcile.Request) string { return req.Namespace },
+		GroupLimits: func(string) queue.Limits { return queue.Limits{Running: 4} },
+	}
+}
+
+// The rest are for comparison.
 
 func setUpStock(mgr ctrl.Manager, r reconcile.Reconciler) error {
 	return ctrl.NewControllerManagedBy(mgr).

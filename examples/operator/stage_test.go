@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,8 +17,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/config"
-	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/wakeq/wakeq/ctrlq"
@@ -34,7 +33,14 @@ type stage struct {
 	namespace string
 	ready     func() // waits for the other stages, so that their start does not disturb this one's timing
 
+	// A story may set these before it starts the manager.
+	options   ctrl.Options
+	config    queue.Config[reconcile.Request] // for the kit
+	neighbour string                          // a second namespace to watch
+
 	queue *queue.Queue[reconcile.Request] // with the adapter
+	cache client.Reader
+	plan  planner
 	stop  func()
 
 	mu     sync.Mutex
@@ -43,41 +49,46 @@ type stage struct {
 
 type record struct {
 	name string
+	n    int // counts the key's runs from 1
 	at   time.Time
 	work queue.Work[reconcile.Request]
 }
 
 // A script stands between the queue and the operator's reconciler, which it may call.
-// n counts the key's runs from 1.
-type script func(n int, operator func() (reconcile.Result, error)) (reconcile.Result, error)
+type script func(ctx context.Context, r record, operator func() (reconcile.Result, error)) (reconcile.Result, error)
 
-func asItIs(_ int, operator func() (reconcile.Result, error)) (reconcile.Result, error) {
+func asItIs(_ context.Context, _ record, operator func() (reconcile.Result, error)) (reconcile.Result, error) {
 	return operator()
 }
 
 func (s *stage) start(throttle queue.Throttle, play script) {
-	mgr, err := ctrl.NewManager(s.rest, ctrl.Options{
-		Scheme:     s.Scheme(),
-		Cache:      cache.Options{DefaultNamespaces: map[string]cache.Config{s.namespace: {}}},
-		Metrics:    server.Options{BindAddress: "0"},
-		Controller: config.Controller{SkipNameValidation: new(true)},
-	})
+	options := s.options
+	options.Scheme, options.Controller.SkipNameValidation = s.Scheme(), new(true)
+	options.Cache.DefaultNamespaces = map[string]cache.Config{s.namespace: {}, cmp.Or(s.neighbour, s.namespace): {}}
+	options.Metrics.BindAddress = cmp.Or(options.Metrics.BindAddress, "0")
+	mgr, err := ctrl.NewManager(s.rest, options)
 	s.check(err)
-	operator := &reconciler{mgr.GetClient(), withResults}
+	s.cache, s.plan = mgr.GetCache(), withResults
+	counts := map[string]int{}
 	r := reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 		s.mu.Lock()
-		s.record = append(s.record, record{req.Name, time.Now(), ctrlq.WorkFrom[reconcile.Request](ctx)})
+		counts[req.Name]++
+		run := record{req.Name, counts[req.Name], time.Now(), ctrlq.WorkFrom[reconcile.Request](ctx)}
+		s.record = append(s.record, run)
 		s.mu.Unlock()
-		return play(len(s.runs(req.Name)), func() (reconcile.Result, error) { return operator.Reconcile(ctx, req) })
+		return play(ctx, run, func() (reconcile.Result, error) { return (&reconciler{mgr.GetClient(), s.plan}).Reconcile(ctx, req) })
 	})
 	switch s.kind {
 	case "stock":
 		s.check(setUpStock(mgr, r))
 	case "oneline":
 		s.check(setUpOneLine(mgr, r))
+	case "kit":
+		s.plan, s.config.Throttle = withRuns, throttle
+		s.check(setUpKit(mgr, s.config, r))
 	default:
 		wq := ctrlq.New(queue.Config[reconcile.Request]{BackoffEvents: true, Throttle: throttle})
-		s.queue, operator.plan = wq.Queue(), withTriggers(wq.Queue())
+		s.queue, s.plan = wq.Queue(), withTriggers(wq.Queue())
 		s.check(setUpAdapter(mgr, wq, r))
 	}
 

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -39,10 +40,22 @@ var timedStories = []story{
 	{"RequeueAfter, then an event and a later RequeueAfter", postponed},
 }
 
+// So are these, afterwards.
+var badDayStories = []story{
+	{"`GroupKindConcurrency` is 8", concurrency},
+	{"A held App loses its finalizer and is created again", recreated},
+	{"An App has failed 12 times; its ConfigMap is fixed", repaired},
+	{"20 Apps with a RequeueAfter are deleted", deleted},
+	{"A polling App has failed 11 times; 4 events come in the next 7s", outage},
+	{"16 Apps of one tenant hang; another tenant creates one", hanging},
+}
+
 // These are played one at a time, in a namespace that has backlog Apps.
 var backlogStories = []story{
 	{"A new App arrives during an initial list of 2,000", overtaking},
 	{"The manager stops with that list pending", stopping},
+	{"2,000 polls come due together; then an ordinary event", crowded},
+	{"One listed App keeps failing; what the manager serves", served},
 }
 
 const (
@@ -64,8 +77,8 @@ func choose(condition bool, yes, no string) string {
 }
 
 func polling(s *stage) string {
-	s.start(unthrottled, func(n int, operator func() (reconcile.Result, error)) (reconcile.Result, error) {
-		if n%3 == 0 {
+	s.start(unthrottled, func(_ context.Context, r record, operator func() (reconcile.Result, error)) (reconcile.Result, error) {
+		if r.n%3 == 0 {
 			return reconcile.Result{}, errInjected
 		}
 		return operator()
@@ -87,14 +100,14 @@ func retained(hold bool) func(*stage) string {
 		app, n := s.settle(), len(s.runs("app"))
 		s.check(s.Delete(s.Context(), app))
 		s.awaitRun(n + 1)
-		deleted, due := time.Now(), s.app().DeletionTimestamp.Add(delay)
+		gone, due := time.Now(), s.app().DeletionTimestamp.Add(delay)
 		for ; time.Until(due) > 2*time.Second; time.Sleep(300 * time.Millisecond) {
 			s.touch(app)
 		}
 		if !cluster.Within(time.Until(due)+slack, func() bool { return s.app().UID == "" }) || time.Now().Before(due) {
 			return "cleanup not on time"
 		}
-		told := choose(len(s.runsBetween(deleted, due)) > 0, "events run it", "no run until then") + "; cleanup on time"
+		told := choose(len(s.runsBetween(gone, due)) > 0, "events run it", "no run until then") + "; cleanup on time"
 		if named := slices.DeleteFunc(s.runs("app"), func(r record) bool { return !r.work.Reason.Has("cleanup") }); len(named) > 0 {
 			told += fmt.Sprintf("; %d run says `cleanup`", len(named))
 		}
@@ -127,7 +140,9 @@ func runaway(s *stage) string {
 	s.awaitRun(len(s.runs("app")) + 1) // the loop goes on, so no event was dropped
 
 	// The creation and retries are not throttled.
-	runs := slices.DeleteFunc(s.runs("app"), func(r record) bool { return r.work.Reason.Has("spec") || r.work.Reason.Has("retry") })
+	runs := slices.DeleteFunc(s.runs("app"), func(r record) bool {
+		return slices.ContainsFunc([]string{"spec", "create", "retry"}, r.work.Reason.Has)
+	})
 	allowed := throttle.Burst + int(time.Since(from)/throttle.Every)
 	return choose(len(runs) > allowed, "runs unchecked", "runs at the throttle's rate") +
 		choose(slices.ContainsFunc(runs, func(r record) bool { return r.work.Hot }), "; reported hot", "")
@@ -145,6 +160,9 @@ func mystery(s *stage) string {
 	var names []string
 	for _, r := range s.runs("app") {
 		names = append(names, r.work.Reason.Names()...)
+	}
+	if slices.Contains(names, "ConfigMap") && slices.Contains(names, "poll") {
+		return "runs say `ConfigMap` or `poll`"
 	}
 	if !slices.Contains(names, "config") || !slices.Contains(names, "resync") {
 		return "no run says why"
@@ -166,8 +184,8 @@ func (s *stage) requeued(by record) bool {
 
 func interrupted(err error) func(*stage) string {
 	return func(s *stage) string {
-		s.start(unthrottled, func(n int, _ func() (reconcile.Result, error)) (reconcile.Result, error) {
-			switch n {
+		s.start(unthrottled, func(_ context.Context, r record, _ func() (reconcile.Result, error)) (reconcile.Result, error) {
+			switch r.n {
 			case 1:
 				return reconcile.Result{RequeueAfter: delay}, nil
 			case 2:
@@ -191,8 +209,8 @@ func ownWrite(s *stage) string {
 }
 
 func postponed(s *stage) string {
-	s.start(unthrottled, func(n int, _ func() (reconcile.Result, error)) (reconcile.Result, error) {
-		if n > 2 {
+	s.start(unthrottled, func(_ context.Context, r record, _ func() (reconcile.Result, error)) (reconcile.Result, error) {
+		if r.n > 2 {
 			return reconcile.Result{}, nil
 		}
 		return reconcile.Result{RequeueAfter: delay}, nil
@@ -206,7 +224,7 @@ func postponed(s *stage) string {
 
 // startBacklog starts on the initial list, with runs so slow that it would take 20s.
 func (s *stage) startBacklog() {
-	s.start(unthrottled, func(int, func() (reconcile.Result, error)) (reconcile.Result, error) {
+	s.start(unthrottled, func(context.Context, record, func() (reconcile.Result, error)) (reconcile.Result, error) {
 		time.Sleep(10 * time.Millisecond)
 		return reconcile.Result{RequeueAfter: time.Hour}, nil
 	})
