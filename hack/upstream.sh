@@ -103,6 +103,8 @@ controller_runtime() {
 	rewrite 'priorityqueue\.New\b' newQueue pkg/controller/controller.go
 	rewrite 'priorityqueue\.New\b' newQueue "$loop/controller_test.go"
 	rewrite 'workqueue\.NewTyped(\[[A-Za-z.]+\])\(\)' 'newQueue$1("")' "$loop/controller_test.go"
+	# Two tests overwrite the suite's control plane with their own, which leaves servers running.
+	rewrite 'testenv = (&envtest\.Environment\{\})' 'testenv := $1; DeferCleanup(testenv.Stop)' "$loop/controller_test.go"
 	KUBEBUILDER_ASSETS=$assets KUBEBUILDER_CONTROLPLANE_START_TIMEOUT=2m USE_EXISTING_CLUSTER=false KUBECONFIG=/dev/null \
 		go test -mod=mod -vet=off -count=1 -v "./$loop" ./pkg/controller -ginkgo.no-color >"$work/controller-runtime.log" || {
 		cat "$work/controller-runtime.log"
