@@ -105,6 +105,8 @@ controller_runtime() {
 	rewrite 'workqueue\.NewTyped(\[[A-Za-z.]+\])\(\)' 'newQueue$1("")' "$loop/controller_test.go"
 	# Two tests overwrite the suite's control plane with their own, which leaves servers running.
 	rewrite 'testenv = (&envtest\.Environment\{\})' 'testenv := $1; DeferCleanup(testenv.Stop)' "$loop/controller_test.go"
+	# Two more give a source a millisecond to start, and fail on a busy machine with any queue.
+	rewrite 'CacheSyncTimeout = 1 \* time\.Millisecond' 'CacheSyncTimeout = 500 * time.Millisecond' "$loop/controller_test.go"
 	KUBEBUILDER_ASSETS=$assets KUBEBUILDER_CONTROLPLANE_START_TIMEOUT=2m USE_EXISTING_CLUSTER=false KUBECONFIG=/dev/null \
 		go test -mod=mod -vet=off -count=1 -v "./$loop" ./pkg/controller -ginkgo.no-color >"$work/controller-runtime.log" || {
 		cat "$work/controller-runtime.log"
