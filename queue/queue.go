@@ -167,7 +167,7 @@ func (q *Queue[K]) Hold(key K, d time.Duration) {
 // Remove clears key's timers, firings, gates, events, carried Reason and failure
 // count. A running key stays running and, as its object may have been created
 // again, keeps the events and firings that came during the run, and a retry asked
-// for during it.
+// for during it. Any other timer goes, even one that was set during the run.
 //
 // It leaves no tombstone. Let the delete handler call Add, and the reconciler call
 // Remove when it finds no object.

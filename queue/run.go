@@ -11,8 +11,9 @@ import (
 
 // Run calls Next, fn and Finish over and over on each of workers goroutines. It
 // returns when they all have, after shutdown or the end of ctx, which does not shut
-// the queue down. To give up on an error, fn returns nil. With any [Config.Interrupts],
-// fn's context is from RunContext.
+// the queue down. To give up on an error, fn returns nil. To retry, it returns the
+// error: nil clears the failure count, so after AddRateLimited it would never back off.
+// With any [Config.Interrupts], fn's context is from RunContext.
 //
 // Run logs nothing and recovers no panic. If fn ends its goroutine, that worker is
 // gone and the run counts as failed. Run panics if workers < 1 or fn is nil.

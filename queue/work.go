@@ -112,7 +112,8 @@ func (q *Queue[K]) done(key K, err error) {
 }
 
 // Finish ends key's run, as Done does, and deals with its outcome. It does nothing
-// to a key that is not running.
+// to a key that is not running. Do not call Done as well: by then the run that it
+// ends may be another worker's.
 //
 // Success clears the failure count, and drops the retry timer and its firing
 // unless a retry was asked for during this run.

@@ -8,7 +8,8 @@
 //
 // Its queues differ from client-go's in three ways:
 //   - A retry and a deadline do not erase each other.
-//   - Done on a key that is not running does nothing, and so never hands a key out twice.
+//   - Done on a key that is not running does nothing, where client-go would queue it twice.
+//     (A second Done can still end the run of another worker, who has the key by then.)
 //   - Every waiting caller of ShutDownWithDrain wakes, not only one.
 //
 // A queue with a name reports the seven workqueue_* series, to the provider in its
