@@ -1,8 +1,6 @@
 package machine
 
 import (
-	"slices"
-
 	"github.com/wakeq/wakeq/internal/paged"
 	"github.com/wakeq/wakeq/internal/table"
 )
@@ -139,39 +137,5 @@ func (m *Machine[K]) settleGroup(g groupID) {
 	}
 	if unused {
 		m.byName.Delete(g.slot())
-	}
-}
-
-// compactGroups is compactKeys for groups. No other change to a group may be waiting for Sort.
-func (m *Machine[K]) compactGroups() bool {
-	top := m.byName.Top()
-	if m.byName.Sparse() && m.pins == 0 {
-		if m.byName.Len() == 0 {
-			m.byName = table.New[string, group]()
-		}
-		// Each key of a group knows its slot, so a busy group stays where it is.
-		m.byName.CompactIf(func(slot int32) bool {
-			group := m.group(groupID(slot + 1))
-			return group.running == 0 && group.ready <= Batch
-		}, m.groupMoved)
-	}
-	m.limits.Trim(m.byName.Top())
-	return m.byName.Top() < top
-}
-
-func (m *Machine[K]) groupMoved(fromSlot, toSlot int32) {
-	from, to := groupID(fromSlot+1), groupID(toSlot+1)
-	if move(&m.limits, fromSlot, toSlot); m.limitsOf(to) != nil {
-		m.limitsOf(to).group = to
-	}
-	old := ladder{&m.order, &m.group(to).top, m.groupRungs, from}
-	for _, link := range slices.Collect(old.all) {
-		if link != *old.top {
-			old.remove(link)
-			m.lanesOf(to).put(link)
-		}
-		for slot := m.lane(link).keys.next; slot != link; slot = m.links(slot).next {
-			*m.groupOf.At(slot) = to
-		}
 	}
 }
