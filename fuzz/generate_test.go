@@ -73,7 +73,7 @@ func (s *source) config() (c config) {
 		c.jitter = pick(s, 0.5, 1, 0.01)
 	}
 	if feature(3) {
-		c.pace = model.Pace{Every: s.span() / 8, Burst: pick(s, 1, 3, 20)}
+		c.pace = pace(s.span()/8, pick(s, 1, 3, 20))
 	}
 	if feature(4) {
 		for range 1 + s.intn(3) {
@@ -104,6 +104,11 @@ func (s *source) config() (c config) {
 	return c
 }
 
+// pace returns one that fills within the range of a Duration, as on x/time v0.3 no other starts full.
+func pace(every time.Duration, burst int) model.Pace {
+	return model.Pace{Every: min(every, model.Never/time.Duration(2*burst)), Burst: burst}
+}
+
 func (s *source) triggerList() []string {
 	return strings.Split(pick(s, "resync", "resync,retry", "resync,drain,after", "retry", "add,after,retry,resync"), ",")
 }
@@ -113,7 +118,7 @@ func (s *source) groupPace(c config) groupPace {
 	if c.pace.Burst > 0 && s.oneIn(4) {
 		return groupPace{groups, model.Pace{Name: queuePace}}
 	}
-	return groupPace{groups, model.Pace{Every: s.span() / pick[time.Duration](s, 1, 1, 8), Burst: pick(s, 1, 1, 2, 5)}}
+	return groupPace{groups, pace(s.span()/pick[time.Duration](s, 1, 1, 8), pick(s, 1, 1, 2, 5))}
 }
 
 // verbs holds each verb as often as it should be chosen.

@@ -20,6 +20,7 @@ import (
 type suite struct {
 	dir, tags string
 	args      []string
+	files     string // a pattern for the only ones whose mutants are worth its time; "" is all
 
 	binary  string
 	seconds int // of CPU, after which a mutant counts as looping
@@ -36,11 +37,13 @@ var targets = []struct {
 		{dir: "heap"},
 	}},
 	{"internal/machine", []*suite{
-		{dir: "fuzz", tags: "invariants", args: []string{"-test.run=FuzzQueue", "-shrink=false"}},
-		{dir: "fuzz", tags: "invariants", args: []string{"-test.run=Random|Stories|Memory|Overdue", "-shrink=false"}},
-		{dir: "queue", tags: "invariants"},
-		{dir: "queue"},
-		{dir: "fuzz", args: []string{"-test.run=MemoryOfMeasured"}},
+		{dir: "fuzz", tags: "invariants", args: []string{"-test.run=Random", "-scripts=48", "-shrink=false"}},
+		{dir: "fuzz", tags: "invariants", args: []string{"-test.run=Stories|Overdue"}},
+		{dir: "fuzz", tags: "invariants", args: []string{"-test.run=Random", "-seed=48", "-scripts=400", "-shrink=false"}},
+		{dir: "queue", args: []string{"-test.skip=MemoryFollows|PanicInAny|InBursts|NoMemory", "-vigils=32"}},
+		{dir: "fuzz", args: []string{"-test.run=Lapsed|Urgent|WholeLevel|TheTicks"}, files: `alarm|handout|ladder|timer`},
+		{dir: "fuzz", args: []string{"-test.run=MemoryOfMeasured"}, files: `log|record`},
+		{dir: "queue", args: []string{"-test.run=NoMemory"}, files: `group`},
 	}},
 }
 
@@ -171,7 +174,7 @@ func judge(ctx context.Context, mutants []*mutant, suites []*suite) (killed int,
 		}
 	}
 	for _, m := range mutants {
-		dies := slices.ContainsFunc(suites, func(s *suite) bool { return s.command(ctx, m.id).Run() != nil })
+		dies := slices.ContainsFunc(suites, func(s *suite) bool { return s.covers(m) && s.command(ctx, m.id).Run() != nil })
 		switch {
 		case ctx.Err() != nil:
 			return 0, ctx.Err()
@@ -182,6 +185,10 @@ func judge(ctx context.Context, mutants []*mutant, suites []*suite) (killed int,
 		}
 	}
 	return killed, nil
+}
+
+func (s *suite) covers(m *mutant) bool {
+	return regexp.MustCompile(`^\S*(` + s.files + `)\.go:`).MatchString(m.name)
 }
 
 // prepare builds the suite, and times it with no mutant.
