@@ -53,8 +53,11 @@ vet: ## Run go vet on all code
 	go vet -tags e2e $(ALL)
 	go vet -tags invariants ./heap ./internal/...
 
+# go test -fuzz would also instrument the model and the standard library, which halves the rate.
+# FuzzQueue shortens a failure itself, and Go's minimiser would take most of the time.
 fuzz: ## Run each fuzz target for FUZZTIME
-	go test -tags invariants -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 2s -fuzz FuzzQueue ./fuzz
+	go test -c -tags invariants $(foreach p,fuzz queue heap internal/...,-gcflags=./$p=-d=libfuzzer) -o $(CACHE)/fuzz.test ./fuzz
+	cd fuzz && $(CACHE)/fuzz.test -test.run '^$$' -test.fuzztime $(FUZZTIME) -test.fuzzminimizetime 0 -test.fuzz FuzzQueue -test.fuzzcachedir $(CACHE)/fuzz
 	go test -tags invariants -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 2s -fuzz FuzzHeap ./heap
 	go test -tags invariants -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 2s -fuzz FuzzTable ./internal/table
 
