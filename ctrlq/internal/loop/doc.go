@@ -9,8 +9,7 @@
 //	an empty Result          Forget, Done
 //	a terminal error         Done
 //
-// It imports queue, ratelimit and the root module's internal/hook.
-// It must not import controller-runtime, whose every
-// package with a queue in it brings all of client-go along, so that it stays cheap
-// to build for the race detector.
+// It imports queue, ratelimit and the root module's internal/hook. It must not import
+// controller-runtime, whose every package with a queue in it brings all of client-go
+// along, so that it stays cheap to build for the race detector.
 package loop
