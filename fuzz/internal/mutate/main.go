@@ -108,7 +108,7 @@ func copyTree(to string) (err error) {
 		data, readErr := os.ReadFile(name)
 		err = errors.Join(err, readErr, os.WriteFile(filepath.Join(to, name), data, 0o600))
 	}
-	for _, dir := range []string{"fuzz", "heap", "internal", "queue", "ratelimit"} {
+	for _, dir := range []string{"fuzz", "heap", "internal", "queue", "ratelimit", "workqueue"} {
 		err = errors.Join(err, os.CopyFS(filepath.Join(to, dir), os.DirFS(dir)))
 	}
 	return err
