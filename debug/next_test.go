@@ -71,7 +71,8 @@ func TestRunsNextSaysWhenAndWhy(t *testing.T) {
 					r.clock.Step(1)
 				}
 				w, _ := r.TryNext()
-				want(t, w.Reason.Names(), got[strings.Index(got, "["):])
+				_, names, _ := strings.Cut(got, "[")
+				want(t, w.Reason.Names(), "["+names)
 			}
 		})
 	}

@@ -132,8 +132,8 @@ func TestOneSlowRunDoesNotMakeDeadlinesEverLater(t *testing.T) {
 	var late time.Duration
 	var settled int
 	for run := range 120_000 { // twenty minutes
-		switch key, _ := r.Get(); {
-		case key == probe:
+		switch key, _ := r.Get(); key {
+		case probe:
 			late, deadline = max(late, r.FakeClock.Now().Sub(deadline)), time.Time{}
 			r.Done(key)
 		default:

@@ -41,11 +41,12 @@ func TestEveryNameOfClientGoIsHereWithTheSameType(t *testing.T) {
 		}
 		compared++
 		want, got := theirs.Lookup(name), ours.Lookup(name)
-		if got == nil {
+		switch {
+		case got == nil:
 			t.Errorf("missing: %v", want)
-		} else if name == "Pausable" && types.Identical(want.Type().Underlying(), got.Type().Underlying()) {
-			continue // older client-go has no such type to be an alias of
-		} else if !types.Identical(withIntKeys(t, want), withIntKeys(t, got)) {
+		case name == "Pausable" && types.Identical(want.Type().Underlying(), got.Type().Underlying()):
+			// Older client-go has no such type for ours to be an alias of.
+		case !types.Identical(withIntKeys(t, want), withIntKeys(t, got)):
 			t.Errorf("got %v, want %v", got, want)
 		}
 	}
