@@ -65,7 +65,19 @@ func (in inside[K]) Triggers() []string {
 	return slices.DeleteFunc(slices.Clone(in.q.names[:]), func(name string) bool { return name == "" })
 }
 
-func (in inside[K]) Abandon(key K, err error)  { in.q.done(key, err) }
+func (in inside[K]) Succeed(key K) {
+	q := in.q
+	q.lock()
+	defer q.unlock()
+	if run, ok := q.m.FindRun(q.now(), key); ok {
+		q.m.Succeed(run)
+	}
+}
+
+func (in inside[K]) Abandon(key K, err error) {
+	in.q.locked(func() { in.q.m.Done(in.q.now(), key, err) })
+}
+
 func (in inside[K]) Gated() []string           { return slices.Clone(in.q.cfg.GatedTimers) }
 func (in inside[K]) Outcome() hook.Outcome     { return hook.Outcome(in.q.outcome) }
 func (in inside[K]) SincePause() time.Duration { return in.q.sincePause }

@@ -101,14 +101,10 @@ func (q *Queue[K]) handOut(now machine.Time, w *machine.Work[K]) bool {
 
 // Done ends key's run. If the key is Dirty it joins the back of the queue. Done
 // does nothing to a key that is not running.
-func (q *Queue[K]) Done(key K) { q.done(key, nil) }
-
-func (q *Queue[K]) done(key K, err error) {
+func (q *Queue[K]) Done(key K) {
 	q.lock()
 	defer q.unlock()
-	if run, ok := q.m.FindRun(q.now(), key); ok {
-		q.m.Done(run, err)
-	}
+	q.m.Done(q.now(), key, nil)
 }
 
 // Finish ends key's run, as Done does, and deals with its outcome. It does nothing

@@ -59,7 +59,11 @@ func (m *Machine[K]) keepUp() {
 }
 
 // earnCredit lets a mass expiry make one more key Ready.
-func (m *Machine[K]) earnCredit() { m.credit = min(m.credit+1, Batch) }
+func (m *Machine[K]) earnCredit() {
+	if m.credit < Batch {
+		m.credit++
+	}
+}
 
 // ringFiled rings the first alarm of the key whose entry is first, if that is its time.
 // Taking one at a time keeps the alarms of all keys in order.

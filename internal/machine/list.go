@@ -30,12 +30,8 @@ func (m *Machine[K]) link(e *entry, list int32, head *links) {
 	last.next, head.prev = e.slot, e.slot
 }
 
-// enqueue gives a key that has become Ready, or has been raised, its place.
+// enqueue puts a key at the back of its priority's lane, in a queue without groups.
 func (m *Machine[K]) enqueue(e *entry, priority int) {
-	if priority == 0 && m.top == noLane || m.cfg.Group != nil {
-		m.link(e, mainList, &m.ready)
-		return
-	}
 	if m.ready.next != mainList { // the keys so far become the lane of priority 0
 		link := m.laneFor(noGroup, 0)
 		m.lane(link).keys, m.ready = m.ready, links{mainList, mainList}
@@ -48,8 +44,11 @@ func (m *Machine[K]) enqueue(e *entry, priority int) {
 // dequeue takes a Ready key out of its list, and returns the group that it had there.
 func (m *Machine[K]) dequeue(e *entry) (g groupID) {
 	prev, next := e.prev, e.next
-	m.links(prev).next = next
-	m.links(next).prev = prev
+	if prev == mainList && next >= 0 { // the commonest case, which the lines below would cover too
+		m.ready.next, m.keys.At(next).Val.prev = next, prev
+	} else {
+		m.links(prev).next, m.links(next).prev = next, prev
+	}
 	if m.cfg.Group != nil {
 		g = m.leaveGroup(e.slot)
 	}

@@ -126,7 +126,8 @@ func (m *Machine[K]) settle(e *entry) {
 	r := e.record
 	pending, armed := r.events|r.fired != 0, r.inline.mode() != 0
 	due, events, gated := pending, r.events != 0, m.gating
-	if s := m.side(r); s != nil {
+	if r.inline&hasSide != 0 {
+		s := m.side(r)
 		armed, gated = armed || s.timers > 0, gated || s.gated()
 	}
 	if gated {
@@ -142,7 +143,11 @@ func (m *Machine[K]) settle(e *entry) {
 		if from == Ready {
 			m.dequeue(e)
 		}
-		if to == Ready {
+		switch {
+		case to != Ready:
+		case priority == 0 && m.top == noLane || m.cfg.Group != nil:
+			m.link(e, mainList, &m.ready)
+		default:
 			m.enqueue(e, priority)
 		}
 		m.counts[from]--

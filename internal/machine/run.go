@@ -89,17 +89,21 @@ func (m *Machine[K]) FindRun(now Time, key K) (Run, bool) {
 // RunPriority returns the priority that the run was handed out with.
 func (m *Machine[K]) RunPriority(r Run) int { return m.runs[r.e.next].priority }
 
-// Done ends the run, which has succeeded unless it has asked for a retry or was interrupted.
-// An error changes nothing but what observers are told.
-func (m *Machine[K]) Done(r Run, err error) {
+// Done ends key's run, if it has one. That has succeeded unless it has asked for a retry or
+// was interrupted. An error changes nothing but what observers are told.
+func (m *Machine[K]) Done(now Time, key K, err error) {
+	e := m.find(now, key, false)
+	if e.record == nil || !e.running() {
+		return
+	}
 	outcome := Succeeded
-	switch run := &m.runs[r.e.next]; {
+	switch run := &m.runs[e.next]; {
 	case run.interrupted:
 		outcome = Interrupted
 	case run.retryAsked || err != nil:
 		outcome = Failed
 	}
-	m.end(&r.e, outcome, err)
+	m.end(&e, outcome, err)
 }
 
 // Succeed ends the run, and drops any retry that was not asked for during it.

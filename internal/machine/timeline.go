@@ -24,7 +24,9 @@ type timeline struct {
 
 // setTime starts a call, and reports whether it is Behind.
 func (t *timeline) setTime(now Time) bool {
-	t.now, t.latest = now, max(t.latest, now)
+	if t.now = now; now > t.latest {
+		t.latest = now
+	}
 	return t.Behind(now)
 }
 

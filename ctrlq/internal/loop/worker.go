@@ -170,7 +170,7 @@ func (q *Queue[K]) Done(key K) {
 		if q.cfg.CancelOnEmpty && !o.requeued {
 			q.requeue.Cancel(key)
 		}
-		q.Native.Finish(key, nil)
+		q.hook.Succeed(key)
 	default:
 		if !o.retryAsked {
 			q.retry.Cancel(key)
