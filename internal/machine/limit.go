@@ -90,7 +90,9 @@ func (m *Machine[K]) PauseGroup(now Time, name string, d time.Duration) {
 	}
 	l := m.needLimits(m.track(name))
 	if l.paused = d > 0; l.paused {
-		l.pausedUntil = now.Add(d)
+		if l.pausedUntil = now.Add(d); Time(d) == Never {
+			l.pausedUntil = Never // also on a clock that has gone back past 0
+		}
 	}
 	m.touch(l.group)
 }
