@@ -37,13 +37,15 @@ var targets = []struct {
 		{dir: "heap"},
 	}},
 	{"internal/machine", []*suite{
+		{dir: "internal/machine"},
 		{dir: "fuzz", tags: "invariants", args: []string{"-test.run=Random", "-scripts=48", "-shrink=false"}},
 		{dir: "fuzz", tags: "invariants", args: []string{"-test.run=Stories|Overdue"}},
 		{dir: "fuzz", tags: "invariants", args: []string{"-test.run=Random", "-seed=48", "-scripts=400", "-shrink=false"}},
 		{dir: "queue", args: []string{"-test.skip=MemoryFollows|PanicInAny|InBursts|NoMemory", "-vigils=32"}},
 		{dir: "fuzz", args: []string{"-test.run=Lapsed|Urgent|WholeLevel|TheTicks"}, files: `alarm|handout|ladder|timer`},
-		{dir: "fuzz", args: []string{"-test.run=MemoryOfMeasured"}, files: `log|record`},
-		{dir: "queue", args: []string{"-test.run=NoMemory"}, files: `group`},
+		{dir: "fuzz", args: []string{"-test.run=MemoryOfMeasured"}, files: `compact|log|record`},
+		{dir: "queue", args: []string{"-test.run=NoMemory"}, files: `compact|group|limit`},
+		{dir: "queue", args: []string{"-test.run=MemoryFollows"}, files: `compact`},
 	}},
 }
 

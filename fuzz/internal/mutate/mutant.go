@@ -6,6 +6,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"strings"
 )
 
@@ -81,6 +82,8 @@ func mutations(body ast.Node, yield func(from, to token.Pos, text string)) {
 	}
 	ast.Inspect(body, func(n ast.Node) bool {
 		switch n := n.(type) {
+		case *ast.IfStmt:
+			return !onlyPrefetches(n)
 		case *ast.BinaryExpr:
 			swap(n.OpPos, n.Op)
 		case *ast.UnaryExpr:
@@ -103,6 +106,15 @@ func mutations(body ast.Node, yield func(from, to token.Pos, text string)) {
 		}
 		return true
 	})
+}
+
+// onlyPrefetches reports whether all that the statement decides is a call of a method in warm.go.
+func onlyPrefetches(s *ast.IfStmt) bool {
+	if s.Else != nil || len(s.Body.List) != 1 {
+		return false
+	}
+	statement, ok := s.Body.List[0].(*ast.ExprStmt)
+	return ok && strings.HasPrefix(types.ExprString(statement.X), "m.warm")
 }
 
 func isSelfCheck(call *ast.CallExpr) bool {
