@@ -2,7 +2,11 @@
 // call copies more than a page of it. It imports only invariants.
 package paged
 
-import "github.com/wakeq/wakeq/internal/invariants"
+import (
+	"slices"
+
+	"github.com/wakeq/wakeq/internal/invariants"
+)
 
 const (
 	// PageSize is the number of elements in a page.
@@ -61,7 +65,9 @@ func (a *Array[T]) grow(page, j int) {
 func (a *Array[T]) Trim(n int32) {
 	if keep := int(uint32(n)/PageSize) + 2; keep < len(a.pages) {
 		clear(a.pages[keep:])
-		a.pages = a.pages[:keep]
+		if a.pages = a.pages[:keep]; cap(a.pages) > 8*keep {
+			a.pages = slices.Clone(a.pages)
+		}
 	}
 }
 
