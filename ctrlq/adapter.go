@@ -24,7 +24,6 @@ func NewQueue[K comparable](name string, limiter workqueue.TypedRateLimiter[K]) 
 // that the reconciler and the watches can use it.
 type Adapter[K comparable] struct {
 	loop *loop.Queue[K]
-	options
 }
 
 // An Option changes what a reconciler's Result means. Nil changes nothing.
@@ -53,18 +52,17 @@ func AlwaysRequeue() Option { return func(o *options) { o.always = true } }
 // If cfg.Limiter is nil, retries follow the controller's RateLimiter. cfg.Policy
 // applies to the delayed adds of handlers.
 func New[K comparable](cfg queue.Config[K], opts ...Option) *Adapter[K] {
-	a := &Adapter[K]{}
+	var o options
 	for _, set := range opts {
 		if set != nil {
-			set(&a.options)
+			set(&o)
 		}
 	}
 	requeue := queue.Replace
-	if a.earliest {
+	if o.earliest {
 		requeue = queue.Earliest
 	}
-	a.loop = loop.New(loop.Config[K]{Queue: cfg, Requeue: requeue, CancelOnEmpty: a.cancelOnEmpty, AlwaysRequeue: a.always})
-	return a
+	return &Adapter[K]{loop.New(loop.Config[K]{Queue: cfg, Requeue: requeue, CancelOnEmpty: o.cancelOnEmpty, AlwaysRequeue: o.always})}
 }
 
 // Queue returns the queue itself, for Trigger, Hold, Remove and Explain, and for
