@@ -15,5 +15,5 @@
 // or a terminal error cancels. A handler's add is an event on "add", and its delayed
 // add is Earliest on "after".
 //
-// It imports package queue and controller-runtime, but not its manager.
+// It imports queue, audit and controller-runtime, but not its manager.
 package ctrlq

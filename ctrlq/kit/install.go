@@ -18,7 +18,8 @@ import (
 // the same filter as /metrics. Call it once, before the manager starts. Like /metrics, the
 // page covers the whole process: it has every running controller that a [Builder] made.
 //
-// The page shows keys and the text of errors to whoever may read it.
+// The page shows keys and the text of errors to whoever may read it. If an error may hold
+// a secret, redact it before Reconcile returns it, or leave Install out.
 func Install(mgr manager.Manager) error {
 	if mgr == nil {
 		return errors.New("kit: the manager is nil")

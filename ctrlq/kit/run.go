@@ -13,8 +13,9 @@ import (
 )
 
 // A Run is one call of Reconcile: why it came, and the way to plan the key's later runs.
-// Its methods take effect at once, whatever Reconcile goes on to return, and do nothing if
-// the object has been deleted or created again since the run began, but for PauseGroup.
+// Its methods take effect at once, whatever Reconcile goes on to return. All but PauseGroup
+// do nothing once the object has been deleted or created again during the run. A Run that
+// is kept after Reconcile has returned does not learn of a later deletion.
 type Run struct {
 	// Reason has the names that [Builder.For] lists, the kinds of owned and watched objects,
 	// the names of deadlines, "poll", "requeue" for a RequeueAfter, and "retry". After a
@@ -70,7 +71,8 @@ func deadlineName(name string) string {
 // does not wait for a retry.
 //
 // Names are meant to be constants. After panics on one that is empty or built in, and
-// when the queue's 32 are used up: a controller has room for at least 6.
+// when the queue's 32 are used up: a controller has room for at least 6 of its own,
+// counting those of [Builder.WatchesNamedSource].
 func (r Run) After(name string, d time.Duration, policy queue.Policy) {
 	r.planner().After(deadlineName(name), d, policy)
 }
