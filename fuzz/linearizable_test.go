@@ -176,7 +176,9 @@ func (s *sequential) fingerprint(c config) string {
 	return s.print
 }
 
-var failureCount = regexp.MustCompile(` failures=\d+`)
+// unordered is what a Status says that need not keep step with a clock that moves: the Limiter's
+// count, and a pause whose end is still in the backlog.
+var unordered = regexp.MustCompile(` failures=\d+| blocked=group-[a-z]+`)
 
 func specification(c config) porcupine.Model {
 	stage := historyStage(c)
@@ -218,7 +220,7 @@ func specification(c config) porcupine.Model {
 			}
 			answer := stage.onModel(s.model, o, now, hints{key: key, anyOrder: c.lazy || s.model.ShuttingDown()}).format(&stage.names)
 			if c.lazy {
-				return failureCount.ReplaceAllString(answer, "") == failureCount.ReplaceAllString(o.want, ""), s
+				return unordered.ReplaceAllString(answer, "") == unordered.ReplaceAllString(o.want, ""), s
 			}
 			return answer == o.want, s
 		},

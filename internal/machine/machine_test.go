@@ -59,8 +59,7 @@ func serveAll(m *Machine[string], now Time) (n int) {
 			var w Work[string]
 			m.Describe(turn, &w)
 			m.Take(turn, &w)
-			run, _ := m.FindRun(now, w.Key)
-			m.Done(run, nil)
+			m.Done(now, w.Key, nil)
 			n++
 		}
 	}
@@ -123,8 +122,7 @@ func TestTheMemoryOfRunsGoesWithThem(t *testing.T) {
 		m.Take(turn, new(Work[int]))
 	}
 	for key := range n {
-		run, _ := m.FindRun(0, key)
-		m.Done(run, nil)
+		m.Done(0, key, nil)
 	}
 	if cap(m.runs) > n/4 {
 		t.Errorf("there is room for %d runs", cap(m.runs))
