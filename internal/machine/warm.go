@@ -20,10 +20,10 @@ const (
 func (m *Machine[K]) large() bool { return m.keys.Len() >= largeLen }
 
 // Deferrable reports whether calls that add events and deadlines may be put off, and applied
-// WarmBatch at a time: the machine is large enough for that to pay, no callback would hear of
+// WarmBatch at a time: the machine is large enough for that to pay, no callback or Await would hear of
 // them, and they are sure to find room, and no backlog to work off at this time.
 func (m *Machine[K]) Deferrable(now Time) bool {
-	return m.large() && !m.logging && m.cfg.Group == nil && m.cfg.Interrupts == 0 &&
+	return m.large() && !m.logging && m.cfg.Group == nil && m.cfg.Interrupts == 0 && m.awaited.Len() == 0 &&
 		m.keys.Len() <= table.MaxLen-WarmBatch && !m.Behind(now)
 }
 
