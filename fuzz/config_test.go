@@ -199,7 +199,7 @@ func (c *config) limits(group string) (l model.Limits) {
 		case p.Name == queuePace:
 			l.Pace = c.wholePace()
 		case len(p.groups) > 1:
-			l.Pace.Name, l.Pace.Shared = "groups "+p.groups[0], true
+			l.Pace.Name, l.Pace.Shared = "groups "+strings.Join(p.groups, "+"), true
 		default:
 			l.Pace.Name = "group " + group
 		}
