@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"runtime"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -290,4 +291,34 @@ func TestEventsAloneDoNotReadTheClock(t *testing.T) {
 	q.Add("a")
 	q.Finish(take(t, q).Key, nil)
 	want(t, "reads of the clock", clock.reads, 0)
+}
+
+// On one processor, the second worker takes the timer over before the first, who has
+// heard it ring, gets the lock.
+func TestAWorkerDoesNotWaitOnATimerThatHasRungForAnother(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	for range 20 {
+		synctest.Test(t, func(t *testing.T) {
+			q, clock := onFakeClock(config{})
+			defer q.ShutDown()
+			var served atomic.Int32
+			work := func() {
+				q.Run(t.Context(), 1, func(context.Context, queue.Work[string]) error { served.Add(1); return nil })
+			}
+			q.AddAfter("far", time.Hour)
+			go work()
+			synctest.Wait()
+			q.AddAfter("a", time.Second)
+			q.AddAfter("b", time.Second)
+			synctest.Wait()
+			go func() {
+				clock.Step(time.Second)
+				work()
+			}()
+			synctest.Wait()
+			clock.Step(2 * time.Hour)
+			synctest.Wait()
+			want(t, "runs", served.Load(), 3)
+		})
+	}
 }

@@ -165,6 +165,13 @@ func TestEveryOtherWatcherHearsOfATransitionThatOnePanicsOn(t *testing.T) {
 	}
 }
 
+func TestWatchersHearOfACallInWhichGroupPanics(t *testing.T) {
+	heard := 0
+	q := queue.New(config{Group: func(string) string { panic("boom") }, Observe: func(queue.Transition[string]) { heard++ }})
+	wantPanic(t, "boom", func() { q.Add("a") })
+	want(t, "transitions", heard, 1)
+}
+
 func TestAGroupWhoseGroupLimitsPanicsHasNoLimits(t *testing.T) {
 	asked := 0
 	q := queue.New(config{Group: func(string) string { return "g" }, GroupLimits: func(string) queue.Limits {

@@ -84,8 +84,8 @@ func (q *Queue[K]) unlock() {
 
 func (q *Queue[K]) runCallbacksAndUnlock() {
 	defer q.wakeAndUnlock()
+	defer q.notifyObservers() // also if Group panics
 	q.m.Sort()
-	q.notifyObservers()
 }
 
 func (q *Queue[K]) wakeAndUnlock() {

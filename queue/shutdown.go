@@ -29,19 +29,30 @@ func (q *Queue[K]) ShutDownWithDrain() { <-q.drain(false).done }
 // a pause. It returns [ErrPaused] if one is, and ctx.Err() if ctx ends first. Nothing else
 // releases it. Retries that were pending are dropped like any timer, and are no error.
 func (q *Queue[K]) Drain(ctx context.Context) error {
-	d := q.drain(true)
-	select {
-	case <-d.done:
-		return d.err
-	case <-ctx.Done():
+	for {
+		d := q.drain(true)
+		select {
+		case <-d.done:
+		case <-ctx.Done():
+		}
+		// A pause may have ended with nobody there to ring its alarm.
+		var err error
+		again := false
+		q.caughtUp(func() {
+			switch {
+			case slices.Contains(q.drainers, d):
+				q.releaseDrainers(func(other *drainer) bool { return other == d })
+				err = ctx.Err()
+			case !q.drained(d):
+				again = true
+			case q.m.Count(machine.Ready) > 0:
+				err = ErrPaused
+			}
+		})
+		if !again {
+			return err
+		}
 	}
-	q.lock()
-	defer q.unlock()
-	if !slices.Contains(q.drainers, d) {
-		return d.err
-	}
-	q.releaseDrainers(func(other *drainer) bool { return other == d })
-	return ctx.Err()
 }
 
 // ShuttingDown reports whether the queue has shut down.
@@ -74,7 +85,6 @@ func (q *Queue[K]) shutDown(fn func()) {
 type drainer struct {
 	ready bool // and for the Ready ones
 	done  chan struct{}
-	err   error
 }
 
 func (q *Queue[K]) drain(ready bool) *drainer {
@@ -94,9 +104,6 @@ func (q *Queue[K]) releaseDrainers(which func(*drainer) bool) {
 	q.drainers = slices.DeleteFunc(q.drainers, func(d *drainer) bool {
 		if !which(d) {
 			return false
-		}
-		if q.m.Count(machine.Ready) > 0 {
-			d.err = ErrPaused
 		}
 		close(d.done)
 		q.waiters--

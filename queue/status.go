@@ -10,7 +10,8 @@ import (
 )
 
 // A State follows from a key's facts. A key is due if one of its timers has fired,
-// or if it has an event and every gate is open.
+// or if it has an event and every gate is open. A gated timer's firing counts as
+// [Config.GatedTimers] says.
 type State uint8
 
 // A key is in the last of these states that holds.

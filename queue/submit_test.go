@@ -99,3 +99,18 @@ func TestALargeQueuePutsOffNoCallThatSomeoneWaitsForOrThatPanics(t *testing.T) {
 		want(t, "the callback's last key", last, any("a"))
 	}
 }
+
+func TestALargeQueuePutsOffNoCallThatEndsAnAwait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, _ := onFakeClock(queue.Config[int]{})
+		for i := range large {
+			q.AddAfter(i, time.Hour)
+		}
+		trigger := q.Trigger("t")
+		trigger.After(-1, 0, queue.Earliest)
+		returned := waiter(func() { want(t, "Await's error", q.Await(t.Context(), -1), nil) })
+		q.Add(-2)
+		trigger.After(-1, time.Hour, queue.Replace)
+		want(t, "Await has returned", returned(), true)
+	})
+}

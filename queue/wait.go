@@ -27,8 +27,9 @@ type blocking struct {
 const maxSpareSleepers = 256
 
 type sleeper struct {
-	signal       chan struct{} // holds one
-	asleep       bool          // and not signalled
+	signal       chan struct{}    // holds one
+	asleep       bool             // and not signalled
+	ring         <-chan time.Time // the timer that it waits for, as the watch
 	above, below *sleeper
 }
 
@@ -66,7 +67,13 @@ func (q *Queue[K]) wakeTime() machine.Time { return min(q.m.NextAlarm(), q.gauge
 
 // mayWake is false if wake has nothing to do: nobody waits, or only a timekeeper whose timer is set.
 func (q *Queue[K]) mayWake() bool {
-	return q.waiters > 0 && (q.waiters > 1 || q.timekeeper == nil || q.watch != q.timekeeper || !q.timer.ringsBy(q.wakeTime()))
+	return q.waiters > 0 && (q.waiters > 1 || q.timekeeper == nil || q.watch != q.timekeeper || !q.watchedUntil(q.wakeTime()))
+}
+
+// watchedUntil reports whether the watch will wake no later than at. It may be waiting for a
+// timer that has rung for an earlier watch, who had not yet come back to say so.
+func (b *blocking) watchedUntil(at machine.Time) bool {
+	return b.watch != nil && b.timer.ringsBy(at) && b.watch.ring == b.timer.channel()
 }
 
 // wake signals those for whom there is something to do.
@@ -80,7 +87,7 @@ func (q *Queue[K]) wake() {
 		}
 	}
 	switch at := q.wakeTime(); {
-	case at == machine.Never || q.watch != nil && q.timer.ringsBy(at):
+	case at == machine.Never || q.watchedUntil(at):
 	case q.watch != nil && q.clock.custom == nil:
 		q.timer.set(&q.clock, q.clock.read(), at) // far cheaper than waking the watch to do it
 	case q.watch != nil:
@@ -146,7 +153,8 @@ func (q *Queue[K]) sleep(s *sleeper, now machine.Time, cancel <-chan struct{}) b
 			q.idle.push(s)
 		}
 	case q.timer.set(&q.clock, now, at):
-		q.watch, ring = s, q.timer.channel()
+		ring = q.timer.channel()
+		q.watch, s.ring = s, ring
 	default:
 		q.wakeAndUnlock() // or alarms that keep coming, and give this worker nothing, would lock everyone out
 		q.lock()

@@ -68,8 +68,9 @@ func (m *Machine[K]) unblocked() bool { return m.counts[Ready] > m.Blocked() && 
 func (m *Machine[K]) CanStart() bool { return m.unblocked() && (m.pace == nil || !m.pace.dry) }
 
 // Exhausted reports whether the machine is closed, and every Ready key, if any, is behind a pause.
+// If it is Behind, that may be a pause that has ended.
 func (m *Machine[K]) Exhausted() bool {
-	return m.closed && !m.Behind(m.now) && (m.paused || m.stopped || m.counts[Ready] == m.blocked[GroupPause])
+	return m.closed && m.alarms.Len() == 0 && (m.paused || m.stopped || m.counts[Ready] == m.blocked[GroupPause])
 }
 
 // Pause stops or resumes the hand-outs.
