@@ -127,7 +127,9 @@ func (m *Model) start(g *group) {
 	if m.buckets[0].take(m.now, 1); g.bucket != 0 {
 		b.take(m.now, 1)
 	}
-	g.fullAt, b.expected = b.when(m.now, b.burst), b.when(m.now, 1)
+	if b.name != "" {
+		g.fullAt, b.expected = b.when(m.now, b.burst), b.when(m.now, 1)
+	}
 	if g.dry = !b.has(m.now); g.dry && b.shared {
 		b.contested = true
 	}
