@@ -390,3 +390,37 @@ func TestAnIdleQueueArmsNothingThatRepeats(t *testing.T) {
 		}
 	})
 }
+
+func TestAKeyOfANamedQueueKeepsItsLimitsOfBytes(t *testing.T) {
+	const n = 125_000 // the key table is then as full as with a million
+	keys := make([]string, n)
+	for i := range keys {
+		keys[i] = strconv.Itoa(i)
+	}
+	random, before := rand.New(rand.NewPCG(1, 1)), heapBytes()
+	q := named(workqueue.TypedRateLimitingQueueConfig[string]{})
+	defer q.ShutDown()
+	check := func(what string, most int, call func(key string)) {
+		for _, key := range keys {
+			call(key)
+		}
+		if got := (heapBytes() - before) / n; got > most {
+			t.Errorf("%s: %d bytes a key, and want at most %d", what, got, most)
+		}
+	}
+	timer := func(name string) func(string) {
+		return func(key string) {
+			q.Trigger(name).After(key, time.Hour+time.Duration(random.Int64N(1e12)), queue.Earliest)
+		}
+	}
+	serve := func(string) {
+		key, _ := q.Get()
+		q.Done(key)
+	}
+	check("Ready", 90, q.Add)
+	check("all served", 2, serve)
+	check("Ready again", 90, q.Add)
+	check("one timer", 113, timer("after"))
+	check("two timers", 170, timer("retry"))
+	check("three timers", 210, timer("resync"))
+}

@@ -257,7 +257,7 @@ func (s *stage) update(o client.Object, changes ...func(client.Object)) {
 }
 
 func edited(o client.Object)   { o.SetGeneration(o.GetGeneration() + 1) }
-func replaced(o client.Object) { o.SetUID(types.UID("after " + o.GetUID())) }
+func replaced(o client.Object) { o.SetUID("after " + o.GetUID()) }
 func deleting(o client.Object) { edited(o); o.SetDeletionTimestamp(&metav1.Time{Time: time.Now()}) }
 
 // informers is a cache whose informers only pass on the test's events.
