@@ -67,7 +67,7 @@ soak: ## Churn a million keys through a simulated week
 mutate: ## Count the mutants of the state machine and the heap that the tests kill
 	go run ./fuzz/internal/mutate
 
-bench: ## Run every benchmark ROUNDS times and rewrite the figures in docs/; takes 40 minutes
+bench: ## Run every benchmark ROUNDS times and rewrite the figures in docs/; takes half an hour
 	cd bench && go run ./report -rounds $(ROUNDS)
 
 bench-quick: ## Time the production workload and count the bytes; takes under five minutes

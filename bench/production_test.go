@@ -64,6 +64,7 @@ func controllerWorker[K comparable](wq workQueue[K]) worker[K] {
 func (t *trial[K]) script(replaces bool) (setUp, steps []step[K]) {
 	within := func(d time.Duration) time.Duration { return time.Second + time.Duration(t.rand.Int64N(int64(d))) }
 	pending := make([]time.Duration, len(t.keys))
+	steps = make([]step[K], 0, max(len(t.keys), leastRuns)+eventsAtOnce)
 	for i, k := range t.keys {
 		pending[i] = 20*time.Minute + within(30*time.Minute)
 		setUp = append(setUp, step[K]{k, pending[i]})
@@ -77,9 +78,9 @@ func (t *trial[K]) script(replaces bool) (setUp, steps []step[K]) {
 		}
 		for _, i := range chosen {
 			s := step[K]{key: t.keys[i]}
-			switch {
-			case t.rand.IntN(10) == 0:
-			case t.rand.IntN(10) == 0:
+			switch percent := t.rand.IntN(100); {
+			case percent < 10:
+			case percent < 19:
 				s.deadline = pending[i] - within(10*time.Second)
 			default:
 				s.deadline = pending[i] + within(10*time.Minute)

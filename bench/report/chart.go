@@ -7,37 +7,37 @@ import (
 	"strings"
 )
 
-// chart draws wakeq's speed as a multiple of each peer's, in a panel for each.
+// chart draws wakeq's speed on the production workload, as a multiple of each peer's.
 func chart(r results) string {
-	const width, labels, panel, top, rowHeight = 880, 270, 305, 70, 24
-	bottom := top + rowHeight*len(workloads)
+	const width, left, top, rowHeight, panelHeight = 760, 140, 62, 24, 116
+	ratio := func(s swap, n int) float64 { return median(r.speedUps(s.work, s.keys, n, s.peer)) }
+	most := 1.0
+	for _, s := range swaps {
+		for _, n := range sizes {
+			if v := ratio(s, n); !math.IsNaN(v) {
+				most = max(most, v)
+			}
+		}
+	}
+	scale, bottom := (width-left-70)/most, top+panelHeight*len(swaps)-10
 	var svg strings.Builder
 	add := func(format string, args ...any) { fmt.Fprintf(&svg, format+"\n", args...) }
 
-	add(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="system-ui, sans-serif" font-size="13" fill="#1f2328" role="img">`, width, bottom+30)
+	add(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="system-ui, sans-serif" font-size="13" fill="#1f2328" role="img">`, width, bottom+16)
 	add(`<rect width="100%%" height="100%%" rx="8" fill="#fff"/>`)
-	add(`<text x="16" y="28" font-size="16" font-weight="600">How many times as fast wakeq is, at 1,000,000 keys</text>`)
-	for i, w := range workloads {
-		add(`<text x="%d" y="%d" text-anchor="end">%s</text>`, labels-10, top+i*rowHeight+16, html.EscapeString(w.title))
-	}
-	for p, peer := range []struct{ name, colour string }{{clientGo, "#0969da"}, {runtime, "#8250df"}} {
-		ratios, most := make([]float64, len(workloads)), 1.0
-		for i, w := range workloads {
-			if v := median(r.speedUps(w.name, "string", million, peer.name)); !math.IsNaN(v) {
-				ratios[i], most = v, max(most, v)
-			}
+	add(`<text x="16" y="28" font-size="16" font-weight="600">How many times as fast wakeq is in a controller with its metrics on</text>`)
+	for i, s := range swaps {
+		colour, y := [...]string{"#0969da", "#8250df"}[i], top+i*panelHeight
+		add(`<text x="%d" y="%d" font-weight="600" fill="%s">%s</text>`, left, y, colour, html.EscapeString(s.title))
+		for j, n := range sizes {
+			v, y := ratio(s, n), y+10+j*rowHeight
+			add(`<text x="%d" y="%d" text-anchor="end">%s</text>`, left-10, y+13, keys(n))
+			add(`<rect x="%d" y="%d" width="%.1f" height="18" fill="%s"/>`, left, y, v*scale, colour)
+			add(`<text x="%.1f" y="%d">%s</text>`, left+max(v, 1)*scale+6, y+13, number(v))
 		}
-		left, scale := float64(labels+p*panel), (panel-60)/most
-		add(`<text x="%.0f" y="%d" font-weight="600" fill="%s">%s: geometric mean %s</text>`,
-			left, top-10, peer.colour, peer.name, number(r.overall("string", million, peer.name)))
-		for i, v := range ratios {
-			y := top + i*rowHeight
-			add(`<rect x="%.0f" y="%d" width="%.1f" height="16" fill="%s"/>`, left, y+4, v*scale, peer.colour)
-			add(`<text x="%.1f" y="%d">%s</text>`, left+max(v, 1)*scale+5, y+16, number(v))
-		}
-		add(`<path d="M%.1f %dV%d" stroke="#1f2328" stroke-dasharray="3 3"/>`, left+scale, top, bottom+6)
-		add(`<text x="%.1f" y="%d" font-size="11" fill="#59636e">1 = the same speed</text>`, left+scale-3, bottom+19)
+		add(`<path d="M%.1f %dv%d" stroke="#1f2328" stroke-dasharray="3 3"/>`, left+scale, y+6, rowHeight*len(sizes)+4)
 	}
+	add(`<text x="%.1f" y="%d" font-size="11" fill="#59636e">1 = the same speed</text>`, left+scale-3, bottom)
 	add(`</svg>`)
 	return svg.String()
 }

@@ -1,5 +1,6 @@
 // Report runs every benchmark and writes docs/bench.txt, for benchstat. From that it
-// draws docs/speed.svg and fills in the tables of docs/performance.md.
+// draws docs/speed.svg and fills in the tables of docs/performance.md. With -quick it runs
+// only the production workload and counts the bytes, prints those two tables, and writes nothing.
 //
 // Run it in the bench module's folder, as make bench does.
 package main
@@ -25,31 +26,74 @@ type part struct {
 	n, passes, rounds int
 }
 
-// controller-runtime's queue is left out of the other sizes, where it would take hours.
-const againstClientGo = "Speed/./././queue=(client-go|wakeq|map)"
+const (
+	// controller-runtime's queue is slow enough to take most of the time, so it has one round of
+	// the unnamed workloads, at one size.
+	againstClientGo = "Speed/./././queue=(client-go|wakeq|map)"
+	twoWorkloads    = "Speed/work=(Add|Cycle)$/././queue=(client-go|wakeq)"
+	threeWorkloads  = "Speed/work=(Add|Cycle|AddAfter)$/././queue=(client-go|wakeq)"
+)
+
+func productionParts(rounds, atAMillion int) []part {
+	return []part{
+		{"Production", "string", 1000, 1, rounds},
+		{"Production", "string", 10_000, 1, rounds},
+		{"Production", "string", million, 1, atAMillion},
+		{"Bytes", "string", million, 1, 1},
+	}
+}
 
 func main() {
-	rounds := flag.Int("rounds", 3, "rounds of each benchmark, but one at ten million keys; 0 only rewrites the docs")
+	rounds := flag.Int("rounds", 3, "rounds of the main benchmarks; 0 only rewrites the docs")
 	docs := flag.String("docs", "../docs", "the folder to write to")
+	quick := flag.Bool("quick", false, "print the tables of the production workload, and write nothing")
 	flag.Parse()
 	log.SetFlags(0)
 
-	results := filepath.Join(*docs, "bench.txt")
-	if *rounds > 0 {
-		err := measure(results, []part{
-			{".", "string", million, 1, *rounds},
-			{againstClientGo, "string", 10_000, 30, *rounds},
-			{againstClientGo, "request", million, 1, *rounds},
-			{againstClientGo, "int", million, 1, *rounds},
-			{againstClientGo, "string", 10 * million, 1, 1},
-		})
-		if err != nil {
-			log.Fatal(err)
-		}
+	run := func() error { return full(*docs, *rounds) }
+	if *quick {
+		run = func() error { return printProduction(*rounds) }
 	}
-	if err := render(results, *docs); err != nil {
+	if err := run(); err != nil {
 		log.Fatal(err)
 	}
+}
+
+func full(docs string, rounds int) error {
+	results := filepath.Join(docs, "bench.txt")
+	if rounds > 0 {
+		err := measure(results, append(productionParts(rounds, rounds),
+			part{"Speed", "string", million, 1, 1},
+			part{againstClientGo, "string", million, 1, rounds - 1},
+			part{againstClientGo, "string", 10_000, 20, rounds},
+			part{"Groups|Flow", "string", million, 1, 1},
+			part{"Loop$|Memory|Stall|Lateness", "string", million, 1, 1},
+			part{threeWorkloads, "request", million, 1, 1},
+			part{threeWorkloads, "int", million, 1, 1},
+			part{twoWorkloads, "string", 10 * million, 1, 1},
+		))
+		if err != nil {
+			return err
+		}
+	}
+	return render(results, docs)
+}
+
+func printProduction(rounds int) error {
+	dir, err := os.MkdirTemp("", "bench")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	file := filepath.Join(dir, "bench.txt")
+	if err := measure(file, productionParts(rounds, 1)); err != nil {
+		return err
+	}
+	r, err := read(file)
+	if err == nil {
+		fmt.Printf("\n%s\n%s", r.production(), r.bytes())
+	}
+	return err
 }
 
 // measure replaces the file only once every part has run.

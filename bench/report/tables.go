@@ -1,11 +1,6 @@
 package main
 
-import (
-	"fmt"
-	"math"
-	"slices"
-	"strings"
-)
+import "strings"
 
 type workload struct{ name, title string }
 
@@ -13,6 +8,8 @@ var workloads = []workload{
 	{"Add", "Add of new keys"},
 	{"Cycle", "Add, Get, Done cycle"},
 	{"CycleEmpty", "The cycle in an empty queue"},
+	{"Shallow", "The cycle in a queue 16 deep"},
+	{"ShallowMetrics", "The same, metrics provider in the config"},
 	{"Drain", "Drain a full queue"},
 	{"AddAfter", "AddAfter, random deadlines"},
 	{"Earlier", "Move a deadline earlier"},
@@ -35,40 +32,6 @@ const (
 	request  = "reconcile.Request"
 )
 
-// A table is Markdown.
-type table struct{ strings.Builder }
-
-func newTable(columns ...string) *table {
-	t := new(table)
-	t.row(columns...)
-	t.WriteString("|---" + strings.Repeat("|--:", len(columns)-1) + "|\n")
-	return t
-}
-
-func (t *table) row(cells ...string) { t.WriteString("| " + strings.Join(cells, " | ") + " |\n") }
-
-// number shows one decimal below 100, and a dash for what was not measured.
-func number(v float64) string {
-	switch {
-	case math.IsNaN(v):
-		return "–"
-	case v < 100:
-		return fmt.Sprintf("%.1f", v)
-	}
-	digits := fmt.Sprintf("%.0f", v)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
-
-func spread(ratios []float64) string {
-	if len(ratios) == 0 {
-		return number(math.NaN())
-	}
-	return fmt.Sprintf("**%s** (%s–%s)", number(median(ratios)), number(slices.Min(ratios)), number(slices.Max(ratios)))
-}
-
 // cells returns the medians of some units, at a million keys.
 func (r results) cells(title, work, keys, queue string, units ...string) []string {
 	cells := []string{title}
@@ -84,6 +47,7 @@ func (r results) ns(work, keys string, n int, queue string) string {
 
 func tables(r results) map[string]*table {
 	return map[string]*table{
+		"production": r.production(), "bytes": r.bytes(), "groups": r.groups(),
 		"speed": r.speed(), "scale": r.scale(), "loop": r.loop(), "flow": r.flow(),
 		"memory": r.memory(), "stalls": r.stalls(), "lateness": r.lateness(),
 	}
@@ -111,11 +75,15 @@ func (r results) scale() *table {
 	}
 	for _, w := range workloads {
 		row(w.title, func(keys string, n int) string {
-			return "**" + number(median(r.speedUps(w.name, keys, n, clientGo))) + "** (" + r.ns(w.name, keys, n, wakeq) + ")"
+			ratios := r.speedUps(w.name, keys, n, clientGo)
+			if len(ratios) == 0 {
+				return spread(nil)
+			}
+			return "**" + number(median(ratios)) + "** (" + r.ns(w.name, keys, n, wakeq) + ")"
 		})
 	}
-	row("Geometric mean", func(keys string, n int) string { return "**" + number(r.overall(keys, n, clientGo)) + "**" })
-	row("Floor: a mutex and a Go map insertion", func(keys string, n int) string { return "(" + r.ns("Floor", keys, n, "map") + ")" })
+	row("Geometric mean", func(keys string, n int) string { return number(r.overall(keys, n, clientGo)) })
+	row("Floor: a mutex and a Go map insertion, ns", func(keys string, n int) string { return r.ns("Floor", keys, n, "map") })
 	return t
 }
 
@@ -178,18 +146,4 @@ func (r results) lateness() *table {
 		}
 	}
 	return t
-}
-
-// fill puts each table between its pair of comments in page.
-func fill(page string, tables map[string]*table) (string, error) {
-	for name, t := range tables {
-		open, end := "<!-- "+name+" -->\n", "<!-- /"+name+" -->"
-		before, rest, opened := strings.Cut(page, open)
-		_, after, ended := strings.Cut(rest, end)
-		if !opened || !ended {
-			return "", fmt.Errorf("no %q and %q to put a table between", open, end)
-		}
-		page = before + open + t.String() + end + after
-	}
-	return page, nil
 }

@@ -1,0 +1,57 @@
+package main
+
+// A swap is a wakeq queue in place of a peer's, on the production workload.
+type swap struct{ title, work, keys, peer string }
+
+var (
+	swaps = []swap{
+		{"workqueue against client-go", "Production", "string", clientGo},
+		{"ctrlq against controller-runtime", "ProductionLoop", request, runtime},
+	}
+	sizes = []int{1000, 10_000, million}
+)
+
+func keys(n int) string { return number(float64(n)) + " keys" }
+
+func (r results) production() *table {
+	columns := []string{"Times as fast"}
+	for _, n := range sizes {
+		columns = append(columns, keys(n))
+	}
+	t := newTable(columns...)
+	for _, s := range swaps {
+		ratios, times := []string{s.title}, []string{"… ns a run, wakeq / the peer"}
+		for _, n := range sizes {
+			ratios = append(ratios, spread(r.speedUps(s.work, s.keys, n, s.peer)))
+			times = append(times, r.ns(s.work, s.keys, n, wakeq)+" / "+r.ns(s.work, s.keys, n, s.peer))
+		}
+		t.row(ratios...)
+		t.row(times...)
+	}
+	return t
+}
+
+func (r results) bytes() *table {
+	t := newTable("A named queue, 1,000,000 keys", "Bytes a key")
+	for _, w := range []workload{
+		{"Ready", "Ready"}, {"Served", "Left when all have been served"}, {"OneTimer", "One timer"},
+		{"TwoTimers", "Two timers"}, {"ThreeTimers", "Three timers"}, {"Throttle", "One timer and a throttle in use"},
+	} {
+		t.row(r.cells(w.title, "Bytes"+w.name, "string", wakeq, "B/key")...)
+	}
+	return t
+}
+
+func (r results) groups() *table {
+	t := newTable("Workload", "wakeq, ns", "× client-go with no caps")
+	t.row("Production, with a cap on each of 1,000 groups", r.ns("ProductionCapped", "string", million, wakeq),
+		spread(r.speedUps("ProductionCapped", "string", million, clientGo)))
+	for _, w := range []workload{
+		{"Nothing", "The cycle of 1,000 groups, with none blocked"},
+		{"Groups", "The same, beside 100,000 blocked groups"},
+		{"Keys", "The same, beside 1,000,000 blocked keys of a higher priority"},
+	} {
+		t.row(w.title, r.ns("Blocked"+w.name, "string", million, wakeq), "")
+	}
+	return t
+}
