@@ -88,7 +88,7 @@ check() {
 	run
 
 	new_module
-	get "$root/ctrlq/kit@$ctrlq_version"
+	get "$root/ctrlq@$ctrlq_version"
 	ctrlq_version=$(fetch list -m -f '{{.Version}}' "$root/ctrlq")
 	cp "$tmp/ctrlq.go" main.go
 	local have
@@ -118,18 +118,8 @@ import (
 	"fmt"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-
 	"$root/ctrlq"
-	"$root/ctrlq/kit"
 )
-
-// The README's line.
-func setUp(mgr ctrl.Manager, r reconcile.Reconciler) error {
-	return kit.NewControllerManagedBy(mgr).For(&appsv1.Deployment{}).Complete(r)
-}
 
 func main() {
 	q := ctrlq.NewQueue[string]("check", nil)
