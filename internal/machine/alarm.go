@@ -31,7 +31,7 @@ func (m *Machine[K]) Expire(now Time) {
 	m.setTime(now)
 	ready := m.counts[Ready]
 	for n := 0; n < Batch && m.Behind(now); n++ {
-		if n == 1 && m.large() {
+		if n > 0 && m.large() {
 			m.warmAlarms()
 		}
 		slot, ok := m.alarms.First()
@@ -55,6 +55,21 @@ func (m *Machine[K]) Expire(now Time) {
 func (m *Machine[K]) keepUp() {
 	if m.credit > 0 || m.counts[Ready] < readyAhead || m.ranked || !m.CanStart() {
 		m.Expire(m.now)
+	}
+}
+
+// catchUpKey is keepUp, and then rings what that has left of the key's overdue alarms.
+func (m *Machine[K]) catchUpKey(key K) {
+	m.keepUp()
+	if n := len(m.runs); n > 0 {
+		if c := m.keys.At(m.runs[n-1].slot); c.Val.inline == 0 && c.Key == key {
+			return // it has no alarm
+		}
+	}
+	for m.Behind(m.now) {
+		if slot, c := m.keys.Lookup(key); c == nil || !m.ringOverdue(slot) {
+			return
+		}
 	}
 }
 

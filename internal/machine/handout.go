@@ -40,6 +40,9 @@ func (m *Machine[K]) Choose(now Time) (t Turn, ok bool) {
 // each have an overdue deadline of a higher priority.
 func (m *Machine[K]) ringChosen(t Turn) (raised bool) {
 	e := m.entry(t.slot)
+	if e.inline == 0 { // it has no alarm
+		return false
+	}
 	was := m.priority(t.slot, ofKey, e.keyPriority)
 	for e.state == Ready && m.ringOverdue(t.slot) { //nolint:revive // the condition does the work
 	}

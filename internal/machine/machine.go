@@ -40,8 +40,10 @@ type Machine[K comparable] struct {
 	paused  bool
 	resumed Time // when a pause of every key last ended, or Unread
 
-	handOuts uint32 // so far
-	warmed   int64  // keeps the compiler from dropping the loads in warm.go
+	handOuts  uint32 // so far
+	warmFor   int    // how many more alarms have had their records fetched
+	warmed    int64  // keeps the compiler from dropping the loads in warm.go
+	warmedKey K      // likewise
 
 	log[K]
 }
@@ -86,38 +88,32 @@ func (m *Machine[K]) Count(s State) int { return m.counts[s] }
 // With create it makes the record, except for a key that is not equal to itself
 // or once the machine is closed. The caller must then settle it.
 func (m *Machine[K]) find(now Time, key K, create bool) entry {
-	behind := m.setTime(now)
-	if behind {
-		m.keepUp()
+	if m.setTime(now) {
+		m.catchUpKey(key)
 	}
 	if create && m.closed {
 		return entry{}
 	}
-	for {
-		var slot int32
-		var c *table.Cell[K, record]
-		if n := len(m.runs); n > 0 {
-			slot = m.runs[n-1].slot
-			c = m.keys.At(slot)
-		}
-		// A worker's calls are for the key that it was just given, and need no search.
-		if c == nil || c.Key != key {
-			hash := m.keys.Hash(key)
-			switch slot, c = m.keys.Find(key, hash); {
-			case c != nil && m.large():
-				m.warmKey(slot)
-			case c != nil:
-			case !create || key != key: //nolint:gocritic,staticcheck // NaN
-				return entry{}
-			default:
-				slot, c = m.keys.Insert(key, hash)
-				m.earnCredit()
-			}
-		}
-		if !behind || !m.ringOverdue(slot) {
+	// A worker's calls are for the key that it was just given, and need no search.
+	if n := len(m.runs); n > 0 {
+		slot := m.runs[n-1].slot
+		if c := m.keys.At(slot); c.Key == key {
 			return entry{record: &c.Val, slot: slot, raise: math.MinInt}
 		}
 	}
+	hash := m.keys.Hash(key)
+	slot, c := m.keys.Find(key, hash)
+	switch {
+	case c != nil && m.large():
+		m.warmKey(slot)
+	case c != nil:
+	case !create || key != key: //nolint:gocritic,staticcheck // NaN
+		return entry{}
+	default:
+		slot, c = m.keys.Insert(key, hash)
+		m.earnCredit()
+	}
+	return entry{record: &c.Val, slot: slot, raise: math.MinInt}
 }
 
 // settle derives the key's state from its facts and puts it where that state

@@ -1,8 +1,6 @@
 package machine
 
 import (
-	"runtime"
-
 	"github.com/wakeq/wakeq/internal/invariants"
 	"github.com/wakeq/wakeq/internal/table"
 )
@@ -41,16 +39,24 @@ func (m *Machine[K]) warmKey(slot int32) {
 	m.warmed += int64(m.times.Get(slot) + m.dueSince.Get(slot))
 }
 
-// warmAlarms fetches the records of the alarms that will probably ring next.
+// warmAlarms is called as an alarm is about to ring. Once as many have as it last fetched the
+// records of, it fetches those of the heap's first bucket, which ring next.
 func (m *Machine[K]) warmAlarms() {
-	var slots [2 * Batch]int32
-	var keys [2 * Batch]K // a cell may span two cache lines
-	for i, slot := range slots[:m.alarms.Near(slots[:])] {
-		c := m.keys.At(slot)
-		keys[i] = c.Key
-		m.warmed += int64(c.Val.inline) + int64(m.times.Get(slot))
+	if m.warmFor--; m.warmFor <= 0 {
+		m.warmBucket()
 	}
-	runtime.KeepAlive(&keys)
+}
+
+func (m *Machine[K]) warmBucket() {
+	var slots [16 * Batch]int32
+	m.warmFor = m.alarms.Near(slots[:])
+	var sum int64
+	for _, slot := range slots[:m.warmFor] {
+		c := m.keys.At(slot) // a cell may span two cache lines
+		m.warmedKey, sum = c.Key, sum+int64(c.Val.inline)+int64(m.times.Get(slot))
+	}
+	var none K
+	m.warmedKey, m.warmed = none, sum
 }
 
 // warmNext fetches what the next hand-outs, and their workers' calls, will probably need.
@@ -67,16 +73,16 @@ func (m *Machine[K]) warmNext() {
 	}
 	// Each key is followed, a round later, by the next of its list.
 	var keys [WarmBatch]K
+	var hashes [WarmBatch]uint32
 	n := 0
 	for ; n < WarmBatch && n < len(slots); n++ {
 		c := m.keys.At(slots[n])
-		if keys[n] = c.Key; c.Val.next >= 0 {
+		if keys[n], hashes[n] = c.Key, c.Hash(); c.Val.next >= 0 {
 			slots = append(slots, c.Val.next)
 		}
 	}
 	for _, slot := range slots[n:] {
 		m.warmed += int64(m.keys.At(slot).Val.prev)
 	}
-	var hashes [WarmBatch]uint32
-	m.keys.WarmIndex(keys[:n], hashes[:])
+	m.keys.WarmKnown(keys[:n], hashes[:n])
 }

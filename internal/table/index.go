@@ -43,8 +43,7 @@ func (x *index) segment(hash uint32) *segment {
 
 func (x *index) insert(w word) {
 	s := x.segment(w.hash())
-	// A table of few keys has room to spare, and its probes then mostly end at once.
-	for int(s.len) >= len(s.words)/4*3 || len(s.words) < segmentSize && int(s.len) >= len(s.words)/8 {
+	for s.full() {
 		// Hashes that a split does not tell apart would double the directory for ever.
 		if len(s.words) < segmentSize || s.depth == x.depth && len(x.dir) >= 4*x.segments {
 			s.resize(2 * len(s.words))
@@ -64,7 +63,7 @@ func (x *index) replace(old, w word) {
 func (x *index) delete(w word) {
 	s := x.segment(w.hash())
 	s.remove(w)
-	if int(s.len) <= len(s.words)/8 && len(s.words) >= segmentSize && s.depth > 0 {
+	if s.depth > 0 && int(s.len)*8 <= len(s.words) {
 		x.merge(s, w.hash())
 	}
 }
@@ -123,6 +122,14 @@ func (x *index) file(s *segment, hash uint32) {
 	for i := range n {
 		x.dir[first+i] = s
 	}
+}
+
+// full is true early in a table of few keys, whose probes then mostly end at once.
+func (s *segment) full() bool {
+	if len(s.words) < segmentSize {
+		return int(s.len)*8 >= len(s.words)
+	}
+	return int(s.len)*4 >= len(s.words)*3
 }
 
 func (s *segment) put(w word) {

@@ -86,10 +86,11 @@ func (t *Table[K, V]) Insert(key K, hash uint32) (int32, *Cell[K, V]) {
 	case t.len == MaxLen:
 		panic(fmt.Sprintf("wakeq: no room for another key: the limit is %d", MaxLen))
 	default:
+		t.cells.Reserve(slot)
 		t.top++
 	}
 	t.len++
-	c := t.cells.Reserve(slot)
+	c := t.cells.At(slot)
 	c.Key, c.hash = key, hash
 	t.index.insert(newWord(hash, slot))
 	return slot, c

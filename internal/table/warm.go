@@ -4,22 +4,22 @@ package table
 // for many cache lines at once, but only if it is asked for them in a tight loop. The
 // methods here do that for calls that are about to be made, and change nothing.
 
-// WarmIndex hashes keys into hashes, and fetches what Insert or Delete needs for them.
-func (t *Table[K, V]) WarmIndex(keys []K, hashes []uint32) {
-	if strings, ok := any(keys).([]string); ok {
-		var sum byte
-		for _, s := range strings {
-			if s != "" {
-				sum += s[0] + s[len(s)-1]
-			}
+// warmBytes fetches what the keys point to, if they are strings, and reports whether they are.
+func (t *Table[K, V]) warmBytes(keys []K) bool {
+	strings, ok := any(keys).([]string)
+	var sum byte
+	for _, s := range strings {
+		if s != "" {
+			sum += s[0] + s[len(s)-1]
 		}
-		t.warmed = uint32(sum)
 	}
-	for i, key := range keys {
-		hashes[i] = t.Hash(key)
-	}
+	t.warmed += uint32(sum)
+	return ok
+}
+
+func (t *Table[K, V]) warmIndex(hashes []uint32) {
 	var sum word
-	for _, hash := range hashes[:len(keys)] {
+	for _, hash := range hashes {
 		words := t.index.segment(hash).words
 		mask := uint32(len(words) - 1)
 		sum += words[hash&mask] + words[(hash+4)&mask] // a probe may run into the next cache line
@@ -27,10 +27,26 @@ func (t *Table[K, V]) WarmIndex(keys []K, hashes []uint32) {
 	t.warmed += uint32(sum)
 }
 
-// WarmCells also fetches the cells that Find will probably return, and appends their
-// slots to found.
+// Hash returns what [Table.Hash] does for the cell's key.
+func (c *Cell[K, V]) Hash() uint32 { return c.hash }
+
+// WarmKnown fetches what Delete, and then Insert, needs for keys with these hashes.
+func (t *Table[K, V]) WarmKnown(keys []K, hashes []uint32) {
+	if t.warmIndex(hashes); !t.warmBytes(keys) {
+		for _, key := range keys {
+			t.warmed += t.Hash(key) // which reads all that the key points to
+		}
+	}
+}
+
+// WarmCells hashes keys into hashes, and fetches what Find and Insert need for them. It appends
+// to found the slots that Find will probably return.
 func (t *Table[K, V]) WarmCells(keys []K, hashes []uint32, found []int32) []int32 {
-	t.WarmIndex(keys, hashes)
+	t.warmBytes(keys)
+	for i, key := range keys {
+		hashes[i] = t.Hash(key)
+	}
+	t.warmIndex(hashes[:len(keys)])
 	for _, hash := range hashes[:len(keys)] {
 		if w := t.index.segment(hash).first(hash); w != 0 {
 			found = append(found, w.slot())
