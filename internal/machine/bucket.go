@@ -132,6 +132,14 @@ func (b *bucket) takeAtZero(now Time) bool {
 	return true
 }
 
+// dropBefore gives up a reserved token that came before a pause ended. Every queue that shares
+// the limiter may have one, and they would all start at once.
+func (b *bucket) dropBefore(resumed Time) {
+	if b.reservation != nil && b.usable < resumed {
+		b.held = false
+	}
+}
+
 // spend uses up the token that secure has taken.
 func (b *bucket) spend() { b.held, b.expected = false, Never }
 

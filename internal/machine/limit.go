@@ -191,9 +191,17 @@ func (m *Machine[K]) outlives(l *limits) bool {
 // charge takes the tokens for a hand-out of the group's, and reports whether it has. If not,
 // the group is blocked by the next Sort, or else the queue waits for Config.Pace.
 func (m *Machine[K]) charge(g groupID) bool {
+	l, resumed := m.limitsOf(g), m.resumed
+	if l != nil {
+		resumed = max(resumed, l.resumed)
+	}
+	if m.pace != nil {
+		m.pace.bucket.dropBefore(resumed)
+	}
 	var own *line
-	if l := m.limitsOf(g); l != nil && l.line != nil {
+	if l != nil && l.line != nil {
 		own = l.line
+		own.bucket.dropBefore(resumed)
 		if m.readLine(own, true); m.waitsForToken(l, true) {
 			m.touch(g)
 			return false

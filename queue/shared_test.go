@@ -1,0 +1,51 @@
+package queue_test
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/wakeq/wakeq/queue"
+)
+
+func TestTokensThatCameDuringAPauseAddNothingToTheBurst(t *testing.T) {
+	for name, pause := range map[string]func(*queue.Queue[string], time.Duration){
+		"Pause":      func(q *queue.Queue[string], d time.Duration) { q.Pause(); time.AfterFunc(d, q.Resume) },
+		"PauseGroup": func(q *queue.Queue[string], d time.Duration) { q.PauseGroup("g", d); q.PauseGroup("", d) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachPace(t, 1, 1, func(t *testing.T, _ *rate.Limiter, cfg config) {
+				ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+				defer cancel()
+				var (
+					wg   sync.WaitGroup
+					mu   sync.Mutex
+					last time.Time
+				)
+				start := time.Now()
+				for range 4 {
+					q := queue.New(cfg)
+					q.Add("a")
+					q.Add("b")
+					time.AfterFunc(10500*time.Millisecond, func() { pause(q, time.Minute) })
+					wg.Go(func() {
+						q.Run(ctx, 2, func(_ context.Context, w queue.Work[string]) error {
+							mu.Lock()
+							defer mu.Unlock()
+							if gap := time.Since(last); gap < time.Second-time.Microsecond {
+								t.Errorf("at %v a run started %v after the last", time.Since(start), gap)
+							}
+							last = time.Now()
+							q.Add(w.Key)
+							return nil
+						})
+					})
+				}
+				wg.Wait()
+			})
+		})
+	}
+}
