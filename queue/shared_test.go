@@ -2,6 +2,7 @@ package queue_test
 
 import (
 	"context"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -47,5 +48,30 @@ func TestTokensThatCameDuringAPauseAddNothingToTheBurst(t *testing.T) {
 				wg.Wait()
 			})
 		})
+	}
+}
+
+func TestAGroupWhosePaceIsTheQueuesGetsItsTurns(t *testing.T) {
+	l := rate.NewLimiter(1, 1)
+	q, clock := onFakeClock(config{Pace: l, Group: tenant, GroupLimits: func(group string) queue.Limits {
+		if group == "paced" {
+			return queue.Limits{Pace: l}
+		}
+		return queue.Limits{}
+	}})
+	for i := range 100 {
+		q.Add("paced/" + strconv.Itoa(i))
+		q.Add("other/" + strconv.Itoa(i))
+	}
+	runs := map[string]int{}
+	for range 100 {
+		for w, ok := q.TryNext(); ok; w, ok = q.TryNext() {
+			runs[tenant(w.Key)]++
+			q.Done(w.Key)
+		}
+		clock.Step(time.Second)
+	}
+	if runs["paced"] < 49 || runs["other"] < 49 {
+		t.Errorf("the runs are %v", runs)
 	}
 }

@@ -202,6 +202,9 @@ func (m *Machine[K]) charge(g groupID) bool {
 	if l != nil && l.line != nil {
 		own = l.line
 		own.bucket.dropBefore(resumed)
+		if m.pace != nil && m.pace.bucket == own.bucket && !m.secure(m.pace) {
+			return false // every group waits for this token, so this one keeps its turn
+		}
 		if m.readLine(own, true); m.waitsForToken(l, true) {
 			m.touch(g)
 			return false
