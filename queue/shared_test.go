@@ -75,3 +75,17 @@ func TestAGroupWhosePaceIsTheQueuesGetsItsTurns(t *testing.T) {
 		t.Errorf("the runs are %v", runs)
 	}
 }
+
+func TestKeysThatComeAndGoReserveOneTokenInAll(t *testing.T) {
+	eachPace(t, 1, 1, func(t *testing.T, l *rate.Limiter, cfg config) {
+		q := queue.New(cfg)
+		l.ReserveN(time.Now(), 1)
+		l.ReserveN(time.Now(), 1)
+		for range 100 {
+			q.Add("a")
+			q.TryNext()
+			q.Remove("a")
+		}
+		want(t, "the tokens", l.Tokens(), -2)
+	})
+}

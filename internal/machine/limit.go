@@ -181,8 +181,12 @@ func (m *Machine[K]) applyLimits(l *limits, g *group) {
 
 // outlives reports whether a group with no keys must still be tracked, and sets the alarm for when it need not.
 func (m *Machine[K]) outlives(l *limits) bool {
-	if !l.paused && l.fullAt > m.now {
-		m.setLimitAlarm(&l.alarm, l.fullAt, l, nil)
+	until := l.fullAt
+	if l.line != nil && l.line.bucket.held { // or the group's next key would reserve another
+		until = max(until, l.line.bucket.usable)
+	}
+	if !l.paused && until > m.now {
+		m.setLimitAlarm(&l.alarm, until, l, nil)
 		return true
 	}
 	return l.paused
