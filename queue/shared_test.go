@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -87,5 +88,30 @@ func TestKeysThatComeAndGoReserveOneTokenInAll(t *testing.T) {
 			q.Remove("a")
 		}
 		want(t, "the tokens", l.Tokens(), -2)
+	})
+}
+
+func TestALimitThatKeepsChangingStarvesNoQueue(t *testing.T) {
+	eachPace(t, 1, 1, func(t *testing.T, l *rate.Limiter, cfg config) {
+		ctx, cancel := context.WithTimeout(t.Context(), 600*time.Second)
+		defer cancel()
+		var wg sync.WaitGroup
+		var all atomic.Int64
+		var shares [4]atomic.Int64
+		for i := range shares {
+			wg.Go(func() {
+				spin(ctx, cfg, func() { shares[i].Add(1); all.Add(1) })
+			})
+		}
+		for i := 0; ctx.Err() == nil; i++ {
+			time.Sleep(1700 * time.Millisecond)
+			l.SetLimit(1 + rate.Limit(i%2)/100)
+		}
+		wg.Wait()
+		for i := range shares {
+			if n := shares[i].Load(); n < 140 {
+				t.Errorf("queue %d had %d of %d runs, and the limiter has %.0f tokens", i, n, all.Load(), l.Tokens())
+			}
+		}
 	})
 }

@@ -42,7 +42,7 @@ func (b *bucket) readLimit(now Time) {
 	if limit == b.limit && now >= b.charged {
 		return
 	}
-	if b.held && b.usable > now {
+	if b.held && b.usable > now && !b.worthKeeping(now, limit) {
 		if b.held = false; b.reservation != nil {
 			b.reservation.CancelAt(b.time(now))
 		}
@@ -57,6 +57,13 @@ func (b *bucket) readLimit(now Time) {
 		b.charged = now
 	}
 	b.limit, b.expected, b.contended = limit, Never, false
+}
+
+// worthKeeping reports whether the reserved token comes no later than a new one would at this
+// limit. To cancel it gives the limiter nothing back once others have reserved after it.
+func (b *bucket) worthKeeping(now Time, limit rate.Limit) bool {
+	return now >= b.charged && limit > 0 && limit != rate.Inf &&
+		1-b.limiter.TokensAt(b.time(now)) >= float64(limit)*b.usable.Since(now).Seconds()
 }
 
 // nextToken returns when there will be a token: now, later, or Never at the present limit.
