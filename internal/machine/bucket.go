@@ -141,8 +141,8 @@ func (b *bucket) takeAtZero(now Time) bool {
 
 // dropBefore gives up a reserved token that came before a pause ended. Every queue that shares
 // the limiter may have one, and they would all start at once.
-func (b *bucket) dropBefore(resumed Time) {
-	if b.reservation != nil && b.usable < resumed {
+func (b *bucket) dropBefore(resumed, now Time) {
+	if b.reservation != nil && b.usable < resumed && resumed <= now {
 		b.held = false
 	}
 }

@@ -200,12 +200,12 @@ func (m *Machine[K]) charge(g groupID) bool {
 		resumed = max(resumed, l.resumed)
 	}
 	if m.pace != nil {
-		m.pace.bucket.dropBefore(resumed)
+		m.pace.bucket.dropBefore(resumed, m.now)
 	}
 	var own *line
 	if l != nil && l.line != nil {
 		own = l.line
-		own.bucket.dropBefore(resumed)
+		own.bucket.dropBefore(resumed, m.now)
 		if m.pace != nil && m.pace.bucket == own.bucket && !m.secure(m.pace) {
 			return false // every group waits for this token, so this one keeps its turn
 		}
