@@ -115,3 +115,22 @@ func TestALimitThatKeepsChangingStarvesNoQueue(t *testing.T) {
 		}
 	})
 }
+
+func TestALimitThatSwingsIsNotExceeded(t *testing.T) {
+	eachPace(t, 1, 1, func(t *testing.T, l *rate.Limiter, cfg config) {
+		ctx, cancel := context.WithTimeout(t.Context(), 600*time.Second)
+		defer cancel()
+		var wg sync.WaitGroup
+		var runs atomic.Int64
+		for range 4 {
+			wg.Go(func() { spin(ctx, cfg, func() { runs.Add(1) }) })
+		}
+		for i := 0; ctx.Err() == nil; i++ {
+			time.Sleep(1700 * time.Millisecond)
+			l.SetLimit(1 + rate.Limit(i%2))
+		}
+		if wg.Wait(); runs.Load() < 600 || runs.Load() > 905 {
+			t.Errorf("%d runs, where the limiter grants 900", runs.Load())
+		}
+	})
+}

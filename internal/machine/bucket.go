@@ -44,7 +44,7 @@ func (b *bucket) readLimit(now Time) {
 	}
 	if b.held && b.usable > now && !b.worthKeeping(now, limit) {
 		if b.held = false; b.reservation != nil {
-			b.reservation.CancelAt(b.time(now))
+			b.cancel(b.time(now))
 		}
 	}
 	if limit == 0 && b.limit != 0 {
@@ -57,6 +57,16 @@ func (b *bucket) readLimit(now Time) {
 		b.charged = now
 	}
 	b.limit, b.expected, b.contended = limit, Never, false
+}
+
+// cancel gives the reservation back. If others have reserved at a higher limit since,
+// CancelAt returns more than the one token, so this takes the rest again.
+func (b *bucket) cancel(t time.Time) {
+	before := b.limiter.TokensAt(t)
+	b.reservation.CancelAt(t)
+	for extra := b.limiter.TokensAt(t) - before - 1; extra > 0.001; extra-- {
+		b.limiter.ReserveN(t, 1)
+	}
 }
 
 // worthKeeping reports whether the reserved token comes no later than a new one would at this
