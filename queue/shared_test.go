@@ -134,3 +134,35 @@ func TestALimitThatSwingsIsNotExceeded(t *testing.T) {
 		}
 	})
 }
+
+// A line has one turn among the groups. If it outlasted the shortage, fifty groups would get the share of one.
+func TestALineDissolvesWhenTheWorkersAreSlowerThanItsLimiter(t *testing.T) {
+	for limit, least := range map[rate.Limit]int{1000: 950, 20: 280} {
+		l := rate.NewLimiter(limit, 50)
+		q, clock := onFakeClock(config{Group: tenant, GroupLimits: func(group string) queue.Limits {
+			if group[0] == 'p' {
+				return queue.Limits{Pace: l}
+			}
+			return queue.Limits{}
+		}})
+		l.AllowN(clock.Now(), 50)
+		for _, kind := range []string{"p", "other"} {
+			for i := range 10_000 {
+				q.Add(kind + strconv.Itoa(i%50) + "/" + strconv.Itoa(i))
+			}
+			q.TryNext() // finds the limiter dry
+			q.TryNext()
+		}
+		paced := 0
+		for i := range 4000 { // at 100 runs a second
+			clock.Step(10 * time.Millisecond)
+			w, _ := q.TryNext()
+			if q.Done(w.Key); i >= 2000 && w.Key[0] == 'p' {
+				paced++
+			}
+		}
+		if paced < least || paced > 1050 {
+			t.Errorf("at a limit of %v its groups had %d of the last 2,000 runs, want at least %d and at most half", limit, paced, least)
+		}
+	}
+}

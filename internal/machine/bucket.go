@@ -167,3 +167,9 @@ func (b *bucket) fullAt(now Time) Time {
 	}
 	return b.after(now, float64(b.limiter.Burst())-b.limiter.TokensAt(b.time(now)))
 }
+
+// hasSpare reports whether the limiter has two tokens, and is full or had some to spare at the last reading.
+func (b *bucket) hasSpare(now Time, had bool) bool {
+	tokens := b.limiter.TokensAt(b.time(now))
+	return b.limit > 0 && tokens >= 2 && (had || tokens >= float64(b.limiter.Burst()))
+}

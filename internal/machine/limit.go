@@ -233,6 +233,7 @@ func (m *Machine[K]) spend(g groupID) {
 		l.line.bucket.spend()
 		m.leaveLine(l)
 		m.readLine(l.line, l.line.first != nil)
+		m.shortenLine(l.line)
 		l.fullAt = l.line.bucket.fullAt(m.now)
 	}
 }

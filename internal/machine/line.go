@@ -24,6 +24,7 @@ type line struct {
 	readAt   Time  // of the last reading
 	dry      bool  // which found no token
 	expected Time  // and that there would be one then
+	spare    bool  // the limiter has been full and has two tokens still, so a group may pass the line
 	alarm    alarm // for the next reading, while it is dry and someone waits
 }
 
@@ -63,7 +64,7 @@ func (m *Machine[K]) releaseLine(n *line) {
 
 // busy reports whether a group that wants a token must stand in the line.
 func (n *line) busy(now Time) bool {
-	return n.first != nil && !n.bucket.unlimited() || n.dry && n.expected > now
+	return n.first != nil && !n.spare && !n.bucket.unlimited() || n.dry && n.expected > now
 }
 
 // waitsForToken puts the group in its line or takes it out, and reports whether its pace
@@ -115,10 +116,18 @@ func (m *Machine[K]) leaveLine(l *limits) {
 	l.inLine, l.prev, l.next = false, nil, nil
 }
 
+// shortenLine frees a batch of groups from a line whose limiter has tokens to spare.
+func (m *Machine[K]) shortenLine(n *line) {
+	for i := 0; i < Batch && n.spare && n.first != nil; i++ {
+		m.leaveLine(n.first) // which readLine, or the last round, has touched
+	}
+}
+
 // readLine asks the limiter whether it has a token. With reserve it may ask for one ahead.
 func (m *Machine[K]) readLine(n *line, reserve bool) {
 	n.expected = n.bucket.nextToken(m.now, reserve)
 	n.readAt, n.dry = m.now, n.expected > m.now
+	n.spare = n.first != nil && !n.dry && n.bucket.hasSpare(m.now, n.spare)
 	m.scheduleReading(n)
 	if n.first != nil {
 		m.touch(n.first.group)
