@@ -2,6 +2,8 @@ package fuzz
 
 import (
 	"flag"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"testing"
 
@@ -17,6 +19,9 @@ var (
 // FuzzQueue compares the queue with the model, and checks the promises, after every
 // call of a script.
 func FuzzQueue(f *testing.F) {
+	// Each worker is a process, whose goroutines only take turns and whose heap is tiny.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	for seed := range 16 {
 		f.Add(randomBytes(seed * 17))
 	}

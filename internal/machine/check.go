@@ -123,7 +123,7 @@ func (m *Machine[K]) checkOrder() {
 func (m *Machine[K]) checkGroups() {
 	must := invariants.Must
 	m.byName.Check()
-	running := map[groupID]int32{}
+	running := make([]int32, m.byName.Top()+1)
 	for _, r := range m.runs {
 		running[r.group]++
 	}

@@ -196,9 +196,11 @@ func (m *Model) choose(hint string, anyOrder bool) *facts {
 		}
 	}
 	all := levels(open, make([]int, 0, 16))
-	if len(all) > 1 && slices.ContainsFunc(open, func(t turn) bool { return m.contested(m.groups[t.group]) || m.groups[t.group].rotationOpen }) {
-		m.levelsOpen = true
-	}
+	m.levelsOpen = m.levelsOpen || slices.ContainsFunc(m.turns, func(t turn) bool {
+		// A group whose limiter another has emptied keeps its level in the queue's rotation until its turn comes.
+		g := m.groups[t.group]
+		return (len(all) > 1 || t.level != all[0]) && (m.contested(g) && !g.paused && !g.full() || g.rotationOpen && m.mayStart(g))
+	})
 	level := m.next(all)
 	if m.levelsOpen && wish.group >= 0 {
 		level = wish.priority
@@ -236,7 +238,7 @@ func (m *Model) firstTurn(open []turn, level, wish int) turn {
 	switch {
 	case wished == nil:
 		return *first
-	case first == nil:
+	case first == nil, m.contested(m.groups[wish]) && m.buckets[m.groups[wish].bucket].lost: // it may have been freed sooner
 		return *wished
 	case m.jumpsLine(m.groups[wish]) || !m.contested(m.groups[first.group]) && first.before(wished.place):
 		return *first
