@@ -28,10 +28,11 @@ func (m *Machine[K]) Choose(now Time) (t Turn, ok bool) {
 		if !m.timed || m.charge(t.group) {
 			return t, true
 		}
-		if m.Sort(); m.pace != nil && m.pace.dry {
+		if m.pace != nil && m.pace.dry {
 			break
 		}
 	}
+	m.Sort() // the caller may let go of the lock
 	return t, false
 }
 

@@ -182,8 +182,8 @@ func (m *Machine[K]) applyLimits(l *limits, g *group) {
 // outlives reports whether a group with no keys must still be tracked, and sets the alarm for when it need not.
 func (m *Machine[K]) outlives(l *limits) bool {
 	until := l.fullAt
-	if l.line != nil && l.line.bucket.held { // or the group's next key would reserve another
-		until = max(until, l.line.bucket.usable)
+	if n := l.line; n != nil && n.users == 1 && n.bucket.held && n.bucket.limiter != m.cfg.Pace {
+		until = max(until, n.bucket.usable) // or the reservation would be forgotten, and the next key make another
 	}
 	if !l.paused && until > m.now {
 		m.setLimitAlarm(&l.alarm, until, l, nil)
