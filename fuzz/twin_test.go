@@ -162,11 +162,15 @@ func (w *twin) do(o op) (handedOut string, err error) {
 var (
 	paceReadings  = regexp.MustCompile(` ?blocked=(group-pace\??|\d+)`)
 	groupReadings = regexp.MustCompile(` blocked=group-[a-z]+\??`)
+	keylessLimits = regexp.MustCompile(`((?:^|, )\S+) limit=\d+`)
 )
 
 // agreeButForReadings compares two answers that may show a Blocked which the rules leave open: that of a
 // contested pace, or what Explain and All say of a group during a backlog. The checks after each call are stricter.
 func (w *twin) agreeButForReadings(o op, got, want string) bool {
+	if w.lazy && o.verb == "groups" { // one that is paused anew during a backlog may not have been forgotten
+		got, want = keylessLimits.ReplaceAllString(got, "$1"), keylessLimits.ReplaceAllString(want, "$1")
+	}
 	open := paceReadings
 	switch {
 	case got == "":
@@ -174,7 +178,7 @@ func (w *twin) agreeButForReadings(o op, got, want string) bool {
 	case w.lazy && (o.verb == "explain" || o.verb == "all"):
 		open = groupReadings
 	case !strings.Contains(want, model.OpenPace) && w.model.Doubtful() == 0:
-		return false
+		return got == want
 	}
 	return open.ReplaceAllString(got, "") == open.ReplaceAllString(want, "")
 }
