@@ -23,6 +23,8 @@ var fullSoak = flag.Bool("soak", false, "soak with 1,000,000 keys")
 
 const (
 	soakWorkers   = 64
+	batchWorkers  = 4 // of those; the others are Run's
+	batchSize     = 4
 	soakProducers = 4
 	soakDays      = 7
 	day           = 24 * time.Hour
@@ -61,6 +63,9 @@ type object struct {
 	failed    time.Duration // when its last run ended, if in failure
 	carried   queue.Reason
 	succeeded time.Duration // when the last run that did so started
+	failures  int           // since then
+
+	heldAt, heldUntil time.Duration
 }
 
 // A tenant is what a group's limits allow.
@@ -84,7 +89,9 @@ type soak struct {
 
 	change, edit, resync, expiry queue.Trigger[int]
 
-	lostEvents, lostDeadlines, earlyDeadlines, doubleHandOuts, overLimits, earlyAwaits atomic.Int64
+	lostEvents, lostDeadlines, earlyDeadlines, doubleHandOuts, overLimits, earlyAwaits, wrongAnswers atomic.Int64
+
+	batched, earlyFailures, heldResyncs, awaitedByAll atomic.Int64
 
 	runs, events, deadlines, failures, deletions, hotRuns, interrupts, awaits atomic.Int64
 	observed, measured                                                        int // hand-outs; the queue's lock guards them
@@ -167,13 +174,17 @@ func (s *soak) operate(ctx context.Context, wg *sync.WaitGroup) {
 	r := rand.New(rand.NewPCG(0, 1))
 	time.Sleep(6 * time.Hour)
 	wg.Go(func() {
-		if s.q.AwaitAll(ctx) != nil {
-			s.lostEvents.Add(1)
+		for at := s.now(); at < soakDays*day; at += day / 2 {
+			time.Sleep(at - s.now())
+			s.awaitAll(ctx)
 		}
 	})
 	for ; s.now() < soakDays*day; time.Sleep(between(r, 0, 10*time.Minute)) {
 		t, d := s.tenant(r.IntN(soakGroups)), between(r, 0, longestPause)
 		s.notePause(t, d, func() { s.q.PauseGroup(t.name, d) })
+		if d > 0 && !s.listsPause(t, d) {
+			s.wrongAnswers.Add(1)
+		}
 		o := &s.objects[r.IntN(len(s.objects))]
 		wg.Go(func() { s.await(ctx, o) })
 		if r.IntN(50) == 0 {
@@ -181,6 +192,42 @@ func (s *soak) operate(ctx context.Context, wg *sync.WaitGroup) {
 			time.Sleep(d)
 			s.q.Resume()
 		}
+	}
+}
+
+// listsPause reports whether Groups shows the tenant as paused for d.
+func (s *soak) listsPause(t *tenant, d time.Duration) bool {
+	for name, g := range s.q.Groups() {
+		if name == t.name {
+			return g.Blocked == "group-pause" && time.Until(g.PausedUntil) == d
+		}
+	}
+	return false
+}
+
+// awaitAll must outlast every event that no run has served yet. If it never returns, shutdown gives it an error.
+func (s *soak) awaitAll(ctx context.Context) {
+	type change struct {
+		key int
+		at  time.Duration
+	}
+	owed := map[*object]change{}
+	for i := range s.objects {
+		o := &s.objects[i]
+		if o.Lock(); o.event != 0 {
+			owed[o] = change{o.key, o.event}
+		}
+		o.Unlock()
+	}
+	if s.q.AwaitAll(ctx) != nil {
+		s.lostEvents.Add(1)
+	}
+	s.awaitedByAll.Add(int64(len(owed)))
+	for o, c := range owed {
+		if o.Lock(); o.key == c.key && o.succeeded < c.at {
+			s.earlyAwaits.Add(1)
+		}
+		o.Unlock()
 	}
 }
 
@@ -237,7 +284,7 @@ func (s *soak) produce(id int) {
 	for storm := day / 2; s.now() < soakDays*day; time.Sleep(between(r, 0, 6*batch*soakProducers*s.gap)) {
 		n := batch
 		if s.now() > storm {
-			n, storm = max(len(s.objects)/50, 3*soakWorkers)/soakProducers, storm+day
+			n, storm = max(len(s.objects)/50, 8*soakWorkers)/soakProducers, storm+day
 		}
 		for range n {
 			s.disturb(&s.objects[r.IntN(len(s.objects))], r)
@@ -262,7 +309,12 @@ func (s *soak) disturb(o *object, r *rand.Rand) {
 		s.retractExpiry(o)
 		s.expiry.Cancel(o.key)
 	case n < 55 && o.event == 0:
-		s.q.Hold(o.key, between(r, 0, longestHold))
+		d := between(r, 0, longestHold)
+		if tick := o.deadlines[onResync] - s.now(); 0 < tick && tick < 2*longestHold {
+			d = tick + time.Minute // as few Holds would otherwise meet a gated timer
+		}
+		o.heldAt, o.heldUntil = s.now(), s.now()+d
+		s.q.Hold(o.key, d)
 		s.notify(o, 0)
 	case n < 57:
 		o.echoes = 5
@@ -305,6 +357,10 @@ func (s *soak) account(o *object, reason queue.Reason) {
 	if o.failed != 0 && now-o.failed > longestRetry && !reason.Has("retry") {
 		s.lostDeadlines.Add(1)
 	}
+	s.accountHold(o, reason)
+	if s.q.NumRequeues(o.key) != o.failures { // under Replace each failure counts, but no interrupted run does
+		s.wrongAnswers.Add(1)
+	}
 	for i, at := range o.deadlines {
 		name := deadlineNames[i]
 		if at == 0 || at > now {
@@ -323,6 +379,50 @@ func (s *soak) account(o *object, reason queue.Reason) {
 	o.failed, o.carried = 0, queue.Reason{}
 }
 
+// accountHold lets only a timer that is not gated start a run during a Hold.
+func (s *soak) accountHold(o *object, reason queue.Reason) {
+	if at := o.deadlines[onResync]; o.heldAt < at && at < min(o.heldUntil, s.now()) {
+		s.heldResyncs.Add(1)
+	}
+	if now := s.now(); o.heldAt < now && now < o.heldUntil && !slices.ContainsFunc([]string{"expiry", "after", "edit", "retry"}, reason.Has) {
+		s.overLimits.Add(1)
+	}
+}
+
+// occupy counts a worker as busy until it calls s.busy.Add(-1).
+func (s *soak) occupy() {
+	if s.busy.Add(1) == soakWorkers {
+		s.saturated.Store(true)
+	}
+}
+
+func (s *soak) workAlone(ctx context.Context, w queue.Work[int]) error {
+	s.occupy()
+	defer s.busy.Add(-1)
+	return s.reconcile(ctx, w)
+}
+
+// workInBatches waits for one key, and takes with it those that can start now. They run side by side, as
+// the accounts need each run to begin at the time of its hand-out.
+func (s *soak) workInBatches(ctx context.Context) {
+	serve := func(w queue.Work[int]) { s.q.Finish(w.Key, s.reconcile(s.q.RunContext(ctx, w.Key), w)) }
+	for first, err := s.q.Next(ctx); err == nil; first, err = s.q.Next(ctx) {
+		s.occupy()
+		var others sync.WaitGroup
+		for range batchSize - 1 {
+			w, ok := s.q.TryNext()
+			if !ok {
+				break
+			}
+			s.batched.Add(1)
+			others.Go(func() { serve(w) })
+		}
+		serve(first)
+		others.Wait()
+		s.busy.Add(-1)
+	}
+}
+
 func (s *soak) reconcile(ctx context.Context, w queue.Work[int]) error {
 	run := s.runs.Add(1)
 	if w.Hot {
@@ -338,9 +438,6 @@ func (s *soak) reconcile(ctx context.Context, w queue.Work[int]) error {
 		s.q.Remove(w.Key)
 		return nil
 	}
-	if s.busy.Add(1) == soakWorkers {
-		s.saturated.Store(true)
-	}
 	if r.IntN(200) == 0 { // as few edits would otherwise meet a run
 		s.edit.After(w.Key, 0, queue.Earliest)
 	}
@@ -350,7 +447,6 @@ func (s *soak) reconcile(ctx context.Context, w queue.Work[int]) error {
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	}
-	s.busy.Add(-1)
 	o.Lock()
 	defer o.Unlock()
 	if o.running = false; err != nil {
@@ -359,10 +455,15 @@ func (s *soak) reconcile(ctx context.Context, w queue.Work[int]) error {
 		return err
 	}
 	if r.IntN(20) > 0 {
-		o.succeeded = start
+		o.succeeded, o.failures = start, 0
 		return nil
 	}
-	s.failures.Add(1)
+	if s.failures.Add(1); o.failures > 0 && !w.Reason.Has("retry") {
+		s.earlyFailures.Add(1)
+	}
+	if o.failures++; r.IntN(4) == 0 { // as few runs would otherwise come before the retry, where the RetryPolicy matters
+		s.edit.After(w.Key, time.Second, queue.Earliest)
+	}
 	o.failed, o.carried = s.now(), w.Reason
 	s.notify(o, 0) // the error, written to the status
 	return errFailed
@@ -382,6 +483,7 @@ func (s *soak) begin(o *object, w queue.Work[int], r *rand.Rand) bool {
 	if o.deleted {
 		s.deletions.Add(1)
 		o.key, o.deleted, o.event, o.deadlines = o.key+len(s.objects), false, 0, [len(deadlineNames)]time.Duration{}
+		o.failures, o.heldUntil = 0, 0
 		s.notify(o, 0)
 		return false
 	}
@@ -425,7 +527,10 @@ func (s *soak) live(t *testing.T) (heap []int64) {
 	stop := s.q.Measure(func(m queue.Sample[int]) { s.measured += handOuts(m.Transition) })
 	defer stop()
 	var wg sync.WaitGroup
-	wg.Go(func() { s.q.Run(t.Context(), soakWorkers, s.reconcile) })
+	wg.Go(func() { s.q.Run(t.Context(), soakWorkers-batchWorkers, s.workAlone) })
+	for range batchWorkers {
+		wg.Go(func() { s.workInBatches(t.Context()) })
+	}
 	wg.Go(func() { s.operate(t.Context(), &wg) })
 	for id := range soakProducers {
 		wg.Go(func() { s.produce(id) })
@@ -462,9 +567,16 @@ func TestSoakLosesNothingInAWeek(t *testing.T) {
 		t.Logf("%d runs (%d failed, %d hot, %d interrupted), %d events, %d deadlines, %d keys replaced, %d awaited; at most %s",
 			s.runs.Load(), s.failures.Load(), s.hotRuns.Load(), s.interrupts.Load(), s.events.Load(), s.deadlines.Load(), s.deletions.Load(),
 			s.awaits.Load(), formatStats(s.most))
-		faults := []int64{s.lostEvents.Load(), s.lostDeadlines.Load(), s.earlyDeadlines.Load(), s.doubleHandOuts.Load(), s.overLimits.Load(), s.earlyAwaits.Load()}
-		t.Logf("%d lost events, %d lost and %d early deadlines, %d double hand-outs, %d runs against a pause or a limit, %d early Awaits",
-			faults[0], faults[1], faults[2], faults[3], faults[4], faults[5])
+		rare := []int64{s.batched.Load(), s.earlyFailures.Load(), s.heldResyncs.Load(), s.awaitedByAll.Load()}
+		t.Logf("%d runs from TryNext, %d failures before a retry, %d resyncs during a Hold, %d changes that AwaitAll waited for",
+			rare[0], rare[1], rare[2], rare[3])
+		faults := []int64{
+			s.lostEvents.Load(), s.lostDeadlines.Load(), s.earlyDeadlines.Load(), s.doubleHandOuts.Load(), s.overLimits.Load(),
+			s.earlyAwaits.Load(), s.wrongAnswers.Load(),
+		}
+		t.Logf("%d lost events, %d lost and %d early deadlines, %d double hand-outs, %d runs against a Hold, a pause or a limit, "+
+			"%d early Awaits, %d wrong answers of Groups or NumRequeues",
+			faults[0], faults[1], faults[2], faults[3], faults[4], faults[5], faults[6])
 		if slices.Max(faults) > 0 {
 			t.Error("a promise is broken")
 		}
@@ -472,7 +584,7 @@ func TestSoakLosesNothingInAWeek(t *testing.T) {
 			t.Errorf("Observe heard of %d hand-outs, and Measure of %d", s.observed, s.measured)
 		}
 		if m := s.most; !s.saturated.Load() || min(m.Dirty, m.OnHold, m.Debounced, m.Throttled, m.BackingOff, m.Blocked) == 0 ||
-			!m.Paused || min(s.hotRuns.Load(), s.interrupts.Load(), s.awaits.Load()) == 0 {
+			!m.Paused || min(s.hotRuns.Load(), s.interrupts.Load(), s.awaits.Load(), slices.Min(rare)) == 0 {
 			t.Error("a worker or a feature was never at work")
 		}
 		// Deadlines take two days to reach their steady number.
