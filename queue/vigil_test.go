@@ -1,6 +1,7 @@
 package queue_test
 
 import (
+	"cmp"
 	"flag"
 	"math/rand/v2"
 	"slices"
@@ -21,14 +22,21 @@ var vigils = flag.Int("vigils", 320, "how many random runs to watch for a lost w
 // A vigil is a queue with blocked workers, and what Observe has told of it. Any call of the queue
 // could make up for a lost wake-up, so none is made to judge it.
 type vigil struct {
-	q        *queue.Queue[string]
-	r        *rand.Rand
-	pace     *rate.Limiter
-	limits   map[string]queue.Limits
-	measured bool
+	q       *queue.Queue[string]
+	r       *rand.Rand
+	pace    *rate.Limiter
+	limits  map[string]queue.Limits
+	limiter nextDelay
+
+	measured, gated, replace, interrupts bool
 
 	workers        []worker
-	running        []string
+	awaiters       []*awaiter
+	running        []*vigilRun
+	ended          []*vigilRun // since the last complaint
+	lastFailed     string
+	retries        map[string]time.Time // the last that was armed, unless it was dropped
+	succeeded      map[string]int       // the number of the key's last run that did
 	keys           int
 	paused, closed bool
 	pausedUntil    map[string]time.Time
@@ -37,7 +45,16 @@ type vigil struct {
 	ready     map[string]int       // by group
 	runs      map[string]int       // by group
 	deadlines map[string]time.Time // of the keys that are not Ready yet
+	states    map[string]queue.State
+	handOuts  map[string]int
 }
+
+// A nextDelay is a Limiter that gives the delay which the test has chosen.
+type nextDelay struct{ d time.Duration }
+
+func (l *nextDelay) When(string) time.Duration { return l.d }
+func (*nextDelay) Forget(string)               {}
+func (*nextDelay) NumRequeues(string) int      { return 0 }
 
 var vigilGroups = []string{"a", "b", "c"}
 
@@ -46,11 +63,22 @@ func newVigil(t *testing.T, seed uint64) *vigil {
 	v := &vigil{
 		r: rand.New(rand.NewPCG(seed, 0)), limits: map[string]queue.Limits{}, measured: seed&2 != 0, pausedUntil: map[string]time.Time{},
 		ready: map[string]int{}, runs: map[string]int{}, deadlines: map[string]time.Time{},
+		retries: map[string]time.Time{}, succeeded: map[string]int{}, states: map[string]queue.State{}, handOuts: map[string]int{},
+		gated: seed&32 != 0, replace: seed&64 != 0, interrupts: seed&128 != 0,
 	}
 	if seed&1 != 0 {
 		v.pace = rate.NewLimiter(rate.Every(2*time.Second), 2)
 	}
-	cfg := config{Observe: v.observe, Pace: v.pace}
+	cfg := config{Observe: v.observe, Pace: v.pace, Limiter: &v.limiter}
+	if v.gated {
+		cfg.GatedTimers = []string{"poll"}
+	}
+	if v.replace {
+		cfg.RetryPolicy = queue.Replace
+	}
+	if v.interrupts {
+		cfg.Interrupts = []string{"edit"}
+	}
 	if seed&28 != 0 {
 		cfg.Group = func(key string) string { return key[:1] }
 		cfg.GroupLimits = func(group string) queue.Limits { return v.limits[group] }
@@ -100,6 +128,9 @@ func (v *vigil) observe(tr queue.Transition[string]) {
 	}
 	count(tr.From, -1)
 	count(tr.To, 1)
+	if v.states[tr.Key] = tr.To; tr.From == queue.Ready && tr.To == queue.Running {
+		v.handOuts[tr.Key]++
+	}
 }
 
 func (v *vigil) key(n int) string { return vigilGroups[max(n, 0)%len(vigilGroups)] + strconv.Itoa(n) }
@@ -116,7 +147,7 @@ func (v *vigil) newKey(d time.Duration) string {
 
 func (v *vigil) act() {
 	q, group := v.q, v.group(v.key(v.r.IntN(3)))
-	switch d := time.Duration(1+v.r.IntN(8)) * time.Second; v.r.IntN(15) {
+	switch d := time.Duration(1+v.r.IntN(8)) * time.Second; v.r.IntN(23) {
 	case 0, 1, 2, 3:
 		v.workers = append(v.workers, startWorker(q))
 	case 4:
@@ -137,11 +168,9 @@ func (v *vigil) act() {
 		v.mu.Lock()
 		delete(v.deadlines, key)
 		v.mu.Unlock()
+		delete(v.retries, key)
 	case 9, 10, 11:
-		if len(v.running) > 0 {
-			q.Done(v.running[0])
-			v.running = v.running[1:]
-		}
+		v.endRun(d)
 	case 12:
 		if v.paused = d < 3*time.Second; v.paused {
 			q.Pause()
@@ -155,7 +184,32 @@ func (v *vigil) act() {
 		if pace := v.limits[group].Pace; pace != nil {
 			pace.Allow() // another user of the limiter
 		}
+	case 15:
+		if w, ok := q.TryNext(); ok { // perhaps the key that a worker has been woken for
+			v.running = append(v.running, &vigilRun{key: w.Key})
+		}
+	case 16:
+		v.poll(d)
+	case 17:
+		v.endRun(d)
+	case 18:
+		v.cutBackoffShort()
+	case 19, 20:
+		v.disturbRun()
+	case 21, 22:
+		v.await()
 	}
+}
+
+// poll sets a timer that fires in d. If it is gated, a Hold may keep it back for longer.
+func (v *vigil) poll(d time.Duration) {
+	var hold time.Duration
+	if v.gated {
+		hold = time.Duration(v.r.IntN(9)) * time.Second
+	}
+	key := v.newKey(max(d, hold))
+	v.q.Hold(key, hold)
+	v.q.Trigger("poll").After(key, d, queue.Earliest)
 }
 
 // complaint says what the sleepers, who are all blocked, should have woken for.
@@ -163,12 +217,15 @@ func (v *vigil) complaint() string {
 	v.workers = slices.DeleteFunc(v.workers, func(w worker) bool {
 		result := w.poll()
 		if result != blocked && !strings.Contains(result, " ") {
-			v.running = append(v.running, result)
+			v.running = append(v.running, &vigilRun{key: result})
 		}
 		return result != blocked
 	})
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	if missed := cmp.Or(v.missedByContexts(), v.missedByAwaiters()); missed != "" {
+		return missed
+	}
 	for key, when := range v.deadlines {
 		if (len(v.workers) > 0 || v.measured) && !v.closed && !when.After(time.Now()) {
 			return "the deadline of " + key
@@ -193,12 +250,13 @@ func (v *vigil) complaint() string {
 
 // Each burst of calls races with the workers that the earlier ones woke. Once all are blocked again, none
 // may be asleep while there is a key that it could have. A measured queue keeps time with no worker too.
+// Nor may Await or AwaitAll sleep once its keys are served, or a run's context outlive an interrupt.
 func TestNoWorkerSleepsWhileAKeyIsReady(t *testing.T) {
 	for seed := range uint64(*vigils) {
 		synctest.Test(t, func(t *testing.T) {
 			v := newVigil(t, seed)
 			for step := range 80 {
-				for range v.r.IntN(5) {
+				for range v.r.IntN(7) {
 					v.act()
 				}
 				if step == 65 {
@@ -208,12 +266,15 @@ func TestNoWorkerSleepsWhileAKeyIsReady(t *testing.T) {
 				time.Sleep(time.Duration(v.r.IntN(3)) * time.Second)
 				synctest.Wait()
 				if missed := v.complaint(); missed != "" {
-					t.Errorf("seed %d, step %d: %d workers sleep through %s", seed, step, len(v.workers), missed)
+					t.Errorf("seed %d, step %d, %d blocked workers: nobody woke for %s", seed, step, len(v.workers), missed)
 					break
 				}
 			}
 			for _, w := range v.workers {
 				w.cancel()
+			}
+			for _, a := range v.awaiters {
+				a.cancel()
 			}
 		})
 	}
