@@ -21,7 +21,9 @@ import (
 	"github.com/wakeq/wakeq/queue"
 )
 
-var histories = flag.Int("histories", 100, "how many concurrent histories of each kind to check")
+const defaultHistories = 100
+
+var histories = flag.Int("histories", defaultHistories, "how many concurrent histories of each kind to check")
 
 const clients, rounds, callsPerRound = 4, 4, 4
 
@@ -42,13 +44,15 @@ func checkHistories(t *testing.T, moving bool, extraVerbs ...string) {
 	verbs := append(strings.Fields(`
 		add add event event addafter addratelimited after after at every cancel hold remove explain explain
 		next next next next next finish finish finish done shuttingdown
-		trynext trynext pausegroup await pause resume resume context`), extraVerbs...)
-	calls, overlaps := 0, 0
+		trynext trynext pausegroup await awaitall awaitall pause resume resume context`), extraVerbs...)
+	calls, overlaps, seen := 0, 0, map[string]int{}
 	for seed := range *histories {
 		s := source{data: randomBytes(seed)[2:]}
 		c := s.config()
 		c.jitter, c.lazy, c.delays = 0, moving, []time.Duration{s.duration()}
-		c.paces = slices.DeleteFunc(c.paces, func(p groupPace) bool { return moving || len(p.groups) > 1 || p.Name == queuePace })
+		if s.oneIn(3) { // as the first seeds have few groups
+			c.group, c.caps, c.paces = true, []groupCap{{"b", 1}}, []groupPace{s.groupPace(c)}
+		}
 		var history []porcupine.Operation
 		synctest.Test(t, func(*testing.T) { history = record(c, seed, verbs) })
 
@@ -56,6 +60,7 @@ func checkHistories(t *testing.T, moving bool, extraVerbs ...string) {
 		if r := porcupine.CheckOperationsTimeout(specification(c), history, time.Minute); r != porcupine.Ok {
 			t.Fatalf("%s: found no order of these calls that explains their answers:\n%v\n%s", r, &c, formatHistory(history))
 		}
+		tally(seen, c, history)
 		for i, o := range history[1:] {
 			if calls++; o.Call < history[i].Return && o.ClientId != history[i].ClientId {
 				overlaps++
@@ -66,7 +71,43 @@ func checkHistories(t *testing.T, moving bool, extraVerbs ...string) {
 	if overlaps == 0 {
 		t.Error("the clients never ran at once")
 	}
+	for feature, n := range seen {
+		if n == 0 && *histories >= defaultHistories {
+			t.Errorf("no history shows %s at work", feature)
+		}
+	}
+	t.Logf("answers that show a feature at work: %v", seen)
 }
+
+// tally counts the answers that show a feature at work.
+func tally(seen map[string]int, c config, history []porcupine.Operation) {
+	for _, each := range history {
+		o := each.Input.(op)
+		handOut := strings.HasSuffix(o.verb, "next") && o.want != "none" && o.want != "shutdown"
+		group := namespace(o.want)
+		for feature, atWork := range map[string]bool{
+			"TryNext":        handOut && o.verb == "trynext",
+			"Await":          o.verb == "await" && o.want == "waiting",
+			"AwaitAll":       o.verb == "awaitall" && o.want == "waiting",
+			"Interrupts":     o.verb == "context" && o.want == "interrupted",
+			"GatedTimers":    o.verb == "all" && c.gated != nil && gatedFiring.MatchString(o.want),
+			"RetryPolicy":    c.replaceRetry && o.failed,
+			"Pause":          o.verb == "stats" && strings.HasSuffix(o.want, "paused"),
+			"PauseGroup":     o.verb == "groups" && strings.Contains(o.want, "group-pause"),
+			"a cap":          o.verb == "groups" && strings.Contains(o.want, "group-running"),
+			"a group's pace": o.verb == "groups" && strings.Contains(o.want, "group-pace"),
+			"a shared pace":  handOut && c.limits(group).Pace.Shared,
+		} {
+			n := seen[feature]
+			if atWork {
+				n++
+			}
+			seen[feature] = n
+		}
+	}
+}
+
+var gatedFiring = regexp.MustCompile(`held \S*(resync|retry)`)
 
 func formatHistory(history []porcupine.Operation) string {
 	var b strings.Builder
@@ -85,8 +126,8 @@ func (c yieldingClock) Now() time.Time {
 }
 
 // firstSteps are of the calls that take two: AddRateLimited asks the Limiter before it locks, and Await
-// takes its place before it waits.
-var firstSteps = map[string]string{"addratelimited": "when", "await": "beginawait"}
+// takes its place before it waits. AwaitAll walks the keys, so it takes a first step for each, in any order.
+var firstSteps = map[string]string{"addratelimited": "when", "await": "beginawait", "awaitall": "beginawait"}
 
 // historyStage names every trigger beforehand, as the clients share it.
 func historyStage(c config) *stage {
@@ -95,7 +136,7 @@ func historyStage(c config) *stage {
 	return s
 }
 
-// doInHistory is driver.do, but an Await gives up once all clients are blocked.
+// doInHistory is driver.do, but an Await or an AwaitAll gives up once all clients are blocked.
 func doInHistory(d *driver, o op) answer {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Nanosecond)
 	defer cancel()
@@ -103,11 +144,35 @@ func doInHistory(d *driver, o op) answer {
 	case "await":
 		err := d.q.Await(ctx, o.key)
 		return answer{text: formatOutcome(!errors.Is(err, context.DeadlineExceeded), err)}
+	case "awaitall":
+		err := d.q.AwaitAll(ctx)
+		return answer{text: formatOutcome(!errors.Is(err, context.DeadlineExceeded), err)}
 	case "context":
 		ctx := d.q.RunContext(context.WithoutCancel(ctx), o.key)
 		return answer{text: formatOutcome(ctx.Err() != nil, context.Cause(ctx))}
 	}
 	return d.do(o)
+}
+
+// historyOp returns a client's next call. The key of an AwaitAll is all the keys, with spaces between them.
+func historyOp(g *generator, client int, verb string) op {
+	if verb == "awaitall" && client != 0 { // the orders of its steps would multiply with those of another's
+		verb = "await"
+	}
+	o := g.op(verb)
+	switch {
+	case verb == "step":
+		o.d = g.span()
+	case verb == "awaitall":
+		var keys words
+		for i := range g.keys {
+			keys = append(keys, g.key(i))
+		}
+		o.key = keys.String()
+	case g.config.interrupts != nil && len(g.running) > 0 && g.oneIn(4): // as few calls would otherwise interrupt a run
+		o = op{verb: "event", trigger: g.config.interrupts[0], key: pick(&g.source, g.running...)}
+	}
+	return o
 }
 
 // record has the clients call one queue at once. Each op's want is its answer.
@@ -126,8 +191,10 @@ func record(c config, seed int, verbs []string) []porcupine.Operation {
 		done := porcupine.Operation{ClientId: client, Input: o, Call: start, Return: ticks.Add(1)}
 		logs[client] = append(logs[client], done)
 		if first, ok := firstSteps[o.verb]; ok {
-			done.Input = op{verb: first, key: o.key, line: client}
-			logs[client] = append(logs[client], done)
+			for key := range strings.FieldsSeq(o.key) {
+				done.Input = op{verb: first, key: key, line: client}
+				logs[client] = append(logs[client], done)
+			}
 		}
 		return a.work.Key
 	}
@@ -143,10 +210,7 @@ func record(c config, seed int, verbs []string) []porcupine.Operation {
 			wg.Go(func() {
 				g := &gens[client]
 				for range callsPerRound {
-					o := g.op(pick(&g.source, verbs...))
-					if o.verb == "step" {
-						o.d = g.span()
-					}
+					o := historyOp(g, client, pick(&g.source, verbs...))
 					if round == rounds-1 && g.oneIn(20) {
 						o = op{verb: "shutdown"}
 					}
@@ -158,6 +222,10 @@ func record(c config, seed int, verbs []string) []porcupine.Operation {
 		call(0, op{verb: "step", d: gens[0].span()})
 		call(0, op{verb: "stats"})
 		call(0, op{verb: "all"})
+		call(0, op{verb: "groups"})
+		for i := range gens[0].keys {
+			call(0, op{verb: "context", key: gens[0].key(i)})
+		}
 	}
 	return slices.Concat(logs[:]...)
 }
@@ -165,13 +233,15 @@ func record(c config, seed int, verbs []string) []porcupine.Operation {
 // A sequential is the model between two calls.
 type sequential struct {
 	model *model.Model
-	asked string // a key for each AddRateLimited that is between its two steps
+	asked string // a key for each AddRateLimited that is between its two steps, and #client for each place that an awaiter has taken
 	print string
 }
 
 func (s *sequential) fingerprint(c config) string {
 	if s.print == "" {
-		s.print = s.asked + s.model.Fingerprint(c.lazy)
+		asked := strings.Fields(s.asked)
+		slices.Sort(asked)
+		s.print = strings.Join(asked, " ") + s.model.Fingerprint(c.lazy)
 	}
 	return s.print
 }
@@ -202,13 +272,14 @@ func specification(c config) porcupine.Model {
 				s.model.Await(o.line, o.key)
 				s.asked += fmt.Sprint("#", o.line, " ")
 				return true, s
-			case "await":
-				before, after, ok := strings.Cut(s.asked, fmt.Sprint("#", o.line, " "))
-				s.asked = before + after
+			case "await", "awaitall":
+				begun := fmt.Sprint("#", o.line, " ")
+				ok := strings.Count(s.asked, begun) == len(strings.Fields(o.key))
+				s.asked = strings.ReplaceAll(s.asked, begun, "")
 				defer s.model.EndAwait(o.line)
 				return ok && formatOutcome(s.model.Awaited(o.line)) == o.want, s
-			case "context": // whose state is read after the call, by when the run may be over
-				return o.want != "waiting" || contextOutcome(s.model.Run(o.key)) == o.want, s
+			case "context": // takes effect at the call if the context is still open, and otherwise when that ended
+				return contextOutcome(s.model.Run(o.key)) == o.want, s
 			}
 			now := epoch.Add(s.model.Now())
 			if o.verb == "step" {
@@ -219,8 +290,11 @@ func specification(c config) porcupine.Model {
 				key = ""
 			}
 			answer := stage.onModel(s.model, o, now, hints{key: key, anyOrder: c.lazy || s.model.ShuttingDown()}).format(&stage.names)
+			if strings.Contains(answer, model.OpenPace) || s.model.Doubtful() > 0 {
+				answer, o.want = paceReadings.ReplaceAllString(answer, ""), paceReadings.ReplaceAllString(o.want, "")
+			}
 			if c.lazy {
-				return unordered.ReplaceAllString(answer, "") == unordered.ReplaceAllString(o.want, ""), s
+				answer, o.want = unordered.ReplaceAllString(answer, ""), unordered.ReplaceAllString(o.want, "")
 			}
 			return answer == o.want, s
 		},
@@ -241,15 +315,23 @@ func TestAHistoryThatNoOrderExplainsIsRefused(t *testing.T) {
 		"add a; pause; trynext -> a add":                  false,
 		"when a, addratelimited a, numrequeues a -> 1":    true,
 		"addratelimited a; numrequeues a -> 0; when a":    false,
+
+		"add a, beginawait a, beginawait b, awaitall -> ok":      true,
+		"add b; beginawait a, beginawait b, awaitall -> ok":      false,
+		"add b; beginawait a, beginawait b, awaitall -> waiting": true,
+		"beginawait a, beginawait b, awaitall -> waiting":        false,
+		"add a; next -> a add; add a; context a -> interrupted":  false,
 	} {
 		var history []porcupine.Operation
 		for i, group := range strings.Split(calls, ";") {
 			for client, text := range strings.Split(group, ",") {
-				o, err := parseOp(strings.Replace(text, "when", "forget", 1))
+				o, err := parseOp(strings.NewReplacer("when", "forget", "beginawait", "await").Replace(text))
 				if err != nil {
 					t.Fatal(err)
 				}
-				o.verb = strings.Fields(text)[0]
+				if o.verb = strings.Fields(text)[0]; o.verb == "awaitall" {
+					o.key = "a b"
+				}
 				history = append(history, porcupine.Operation{ClientId: client, Input: o, Call: int64(2 * i), Return: int64(2*i + 1)})
 			}
 		}
