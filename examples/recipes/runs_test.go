@@ -204,17 +204,24 @@ func TestReadyOnceEveryListedKeyHasSucceeded(t *testing.T) {
 }
 
 func TestAKeyThatCannotRunDelaysReadinessOnlySoLong(t *testing.T) {
-	recipe(t, func(t *testing.T, q *queue.Queue[string]) {
-		q.Hold("web", 24*time.Hour)
-		q.Add("web")
-		probe := readiness(t.Context(), q, 2*time.Minute)
-		if time.Sleep(2*time.Minute - time.Second); passes(probe) {
-			t.Error("ready too soon")
-		}
-		if time.Sleep(time.Second); !passes(probe) {
-			t.Error("not ready")
-		}
-	})
+	for name, block := range map[string]func(*queue.Queue[string]){
+		"Hold":       func(q *queue.Queue[string]) { q.Hold("web", 24*time.Hour) },
+		"PauseGroup": func(q *queue.Queue[string]) { q.PauseGroup("", 24*time.Hour) },
+		"Pause":      (*queue.Queue[string]).Pause,
+	} {
+		recipe(t, func(t *testing.T, q *queue.Queue[string]) {
+			block(q)
+			q.Add("web")
+			go q.Run(t.Context(), 1, func(context.Context, queue.Work[string]) error { return nil })
+			probe := readiness(t.Context(), q, 2*time.Minute)
+			if time.Sleep(2*time.Minute - time.Second); passes(probe) {
+				t.Errorf("after %s: ready too soon", name)
+			}
+			if time.Sleep(time.Second); !passes(probe) {
+				t.Errorf("after %s: not ready", name)
+			}
+		})
+	}
 }
 
 func TestAQueueThatShutsDownFirstIsNeverReady(t *testing.T) {
