@@ -7,7 +7,6 @@ import (
 	"math"
 	"runtime"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -20,8 +19,6 @@ import (
 )
 
 // The model checks the rules of limits and waits. These tests are of what they cost.
-
-func tenant(key string) string { return key[:strings.IndexByte(key, '/')] }
 
 func TestGroupsThatHaveComeAndGoneLeaveNoMemory(t *testing.T) {
 	const n = 50_000

@@ -60,6 +60,8 @@ func wantPanic(t *testing.T, text string, call func()) {
 	call()
 }
 
+func tenant(key string) string { return key[:strings.IndexByte(key, '/')] }
+
 // A worker is one call of Next on a goroutine of its own.
 type worker struct {
 	cancel context.CancelFunc

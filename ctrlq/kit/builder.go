@@ -147,7 +147,7 @@ func (b *Builder[K]) WithQueueConfig(config queue.Config[K]) *Builder[K] {
 
 // WithReadyzCheck gives the manager a readiness check, named "wakeq-" and the controller's
 // name, that passes once every key of the initial list has had a run that succeeded or
-// ended in a terminal error. One key that keeps failing holds it up.
+// ended in a terminal error. One key that keeps failing, or is held or paused, holds it up.
 //
 // It also passes while the replica waits to be elected, or a rolling update would never end.
 func (b *Builder[K]) WithReadyzCheck() *Builder[K] {

@@ -41,6 +41,7 @@ type Machine[K comparable] struct {
 	resumed Time // when a pause of every key last ended, or Unread
 
 	handOuts  uint32 // so far
+	checks    uint32 // calls of Check
 	warmFor   int    // how many more alarms have had their records fetched
 	warmed    int64  // keeps the compiler from dropping the loads in warm.go
 	warmedKey K      // likewise
