@@ -155,3 +155,19 @@ func TestABucketAtALimitOfZeroGrantsWhatWasLeft(t *testing.T) {
 		t.Errorf("the burst has become %d", f.limiter.Burst())
 	}
 }
+
+func TestALimiterHasTokensToSpareFromWhenItIsFullUntilFewerThanTwoAreLeft(t *testing.T) {
+	f := drained(t, 4)
+	for _, c := range []struct {
+		tokens    Time
+		had, want bool
+	}{{3, false, false}, {4, false, true}, {2, true, true}, {1, true, false}} {
+		if f.hasSpare(c.tokens*second, c.had) != c.want {
+			t.Errorf("%+v", c)
+		}
+	}
+	f.limiter.SetLimitAt(f.time(4*second), 0)
+	if f.readLimit(4 * second); f.hasSpare(4*second, true) {
+		t.Error("a limiter that gains no tokens has some to spare")
+	}
+}
