@@ -113,7 +113,7 @@ func (m *Model) passTime(g *group) {
 	g.paused = g.paused && g.pausedUntil > m.now
 	b := m.buckets[g.bucket]
 	g.dry = g.dry && !b.has(m.now)
-	b.contested = b.contested || b.has(m.now) && m.now < b.expected
+	b.contested = b.contested || b.has(m.now) && m.now < b.expected || g.dry && m.now >= b.expected // by rounding
 	open := g.rotationOpen || g.rotation != rotation{}
 	if m.review(g); !g.asked {
 		g.rotationOpen = open

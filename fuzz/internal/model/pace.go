@@ -24,7 +24,7 @@ type bucket struct {
 	tokens      float64
 	last        time.Duration
 	unseenUntil time.Duration // by when the queue must have noticed the last change
-	expected    time.Duration // of a token, as of a group's last hand-out; by rounding it may come a nanosecond sooner
+	expected    time.Duration // of a token, as of a group's last hand-out; by rounding it may come just before or after
 	changed     bool
 
 	// When groups contest a limiter, the rules say who may not start and that somebody
