@@ -96,7 +96,7 @@ func (b *bucket) nextToken(now Time, reserve bool) Time {
 	}
 	const rounding = 0.001
 	b.contended = b.contended || tokens < -rounding || now >= b.expected && tokens < 1-rounding
-	if b.expected = at; !b.contended || !reserve {
+	if b.expected = at; !b.contended || !reserve || at == Never {
 		return at
 	}
 	if r := b.limiter.ReserveN(b.time(now), 1); r.OK() {
@@ -117,6 +117,9 @@ func (b *bucket) after(now Time, tokens float64) Time {
 	return Never
 }
 
+// Below this limit the wait for a token may overflow a Duration, and x/time then grants it at once.
+const glacial = 1e-6
+
 // secure takes a token for the next hand-out, unless it has one, and reports whether there is one now.
 func (b *bucket) secure(now Time) bool {
 	switch b.readLimit(now); {
@@ -126,6 +129,9 @@ func (b *bucket) secure(now Time) bool {
 		return b.usable <= now
 	case b.limit == 0:
 		return b.takeAtZero(now)
+	case b.limit < glacial && b.after(now, 1-b.limiter.TokensAt(b.time(now))) == Never:
+		b.held = false
+		return false
 	}
 	// A token that was kept until the limiter was full again would be one more than its burst.
 	if b.held = b.limiter.AllowN(b.time(now), 1); b.held {

@@ -133,11 +133,18 @@ func TestALimiterThatCanGrantNoTokenHasNoneToExpect(t *testing.T) {
 		"a limit of 0":     func(l *rate.Limiter, now time.Time) { l.SetLimitAt(now, 0) },
 		"a negative limit": func(l *rate.Limiter, now time.Time) { l.SetLimitAt(now, -1) },
 		"one in an aeon":   func(l *rate.Limiter, now time.Time) { l.SetLimitAt(now, 1e-12) },
+		"the longest gap":  func(l *rate.Limiter, now time.Time) { l.SetLimitAt(now, rate.Every(time.Duration(Never))) },
 	} {
 		f := drained(t, 1)
 		change(f.limiter, f.time(0))
 		if got := f.nextToken(0, true); got != Never || f.held {
 			t.Errorf("%s: a token is expected at %v, with held %t", name, time.Duration(got), f.held)
+		}
+		if f.secure(0) {
+			t.Errorf("%s: a token is granted", name)
+		}
+		if f.contended = true; f.nextToken(0, true) != Never || f.held {
+			t.Errorf("%s: a token is reserved", name)
 		}
 	}
 }
