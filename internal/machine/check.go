@@ -3,10 +3,9 @@ package machine
 import "github.com/wakeq/wakeq/internal/invariants"
 
 // Check panics if the machine is damaged. It does nothing without the build tag
-// "invariants". Damage lasts, so past 24 keys it looks only at every fourth call.
+// "invariants".
 func (m *Machine[K]) Check() {
-	n := int(max(m.keys.Top(), m.byName.Top()))
-	if m.checks++; invariants.Due(n) && (n <= 24 || m.checks%4 == 0) {
+	if m.checks++; invariants.Due(int(max(m.keys.Top(), m.byName.Top())), m.checks) {
 		m.checkKeys()
 		m.checkOrder()
 		m.checkGroups()
