@@ -290,7 +290,7 @@ func specification(c config) porcupine.Model {
 				key = ""
 			}
 			answer := stage.onModel(s.model, o, now, hints{key: key, anyOrder: c.lazy || s.model.ShuttingDown()}).format(&stage.names)
-			if strings.Contains(answer, model.OpenPace) || s.model.Doubtful() > 0 {
+			if paceIsOpen(s.model, answer) {
 				answer, o.want = paceReadings.ReplaceAllString(answer, ""), paceReadings.ReplaceAllString(o.want, "")
 			}
 			if c.lazy {

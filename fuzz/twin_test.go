@@ -165,6 +165,11 @@ var (
 	keylessLimits = regexp.MustCompile(`((?:^|, )\S+) limit=\d+`)
 )
 
+// paceIsOpen reports whether the rules leave the paceReadings of the model's answer open.
+func paceIsOpen(m *model.Model, answer string) bool {
+	return strings.Contains(answer, model.OpenPace) || m.Doubtful() > 0
+}
+
 // agreeButForReadings compares two answers that may show a Blocked which the rules leave open: that of a
 // contested pace, or what Explain and All say of a group during a backlog. The checks after each call are stricter.
 func (w *twin) agreeButForReadings(o op, got, want string) bool {
@@ -177,7 +182,7 @@ func (w *twin) agreeButForReadings(o op, got, want string) bool {
 		return false
 	case w.lazy && (o.verb == "explain" || o.verb == "all"):
 		open = groupReadings
-	case !strings.Contains(want, model.OpenPace) && w.model.Doubtful() == 0:
+	case !paceIsOpen(w.model, want):
 		return got == want
 	}
 	return open.ReplaceAllString(got, "") == open.ReplaceAllString(want, "")

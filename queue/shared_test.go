@@ -91,26 +91,28 @@ func TestKeysThatComeAndGoReserveOneTokenInAll(t *testing.T) {
 	})
 }
 
+// runsWhileTheLimitSwings returns those of four queues in ten minutes, in which their limit goes from 1 to high and back.
+func runsWhileTheLimitSwings(t *testing.T, l *rate.Limiter, cfg config, high rate.Limit) (shares [4]int64, all int64) {
+	ctx, cancel := context.WithTimeout(t.Context(), 600*time.Second)
+	defer cancel()
+	var wg sync.WaitGroup
+	for i := range shares {
+		wg.Go(func() { spin(ctx, cfg, func() { atomic.AddInt64(&shares[i], 1); atomic.AddInt64(&all, 1) }) })
+	}
+	for i := 0; ctx.Err() == nil; i++ {
+		time.Sleep(1700 * time.Millisecond)
+		l.SetLimit([]rate.Limit{1, high}[i%2])
+	}
+	wg.Wait()
+	return shares, all
+}
+
 func TestALimitThatKeepsChangingStarvesNoQueue(t *testing.T) {
 	eachPace(t, 1, 1, func(t *testing.T, l *rate.Limiter, cfg config) {
-		ctx, cancel := context.WithTimeout(t.Context(), 600*time.Second)
-		defer cancel()
-		var wg sync.WaitGroup
-		var all atomic.Int64
-		var shares [4]atomic.Int64
-		for i := range shares {
-			wg.Go(func() {
-				spin(ctx, cfg, func() { shares[i].Add(1); all.Add(1) })
-			})
-		}
-		for i := 0; ctx.Err() == nil; i++ {
-			time.Sleep(1700 * time.Millisecond)
-			l.SetLimit(1 + rate.Limit(i%2)/100)
-		}
-		wg.Wait()
-		for i := range shares {
-			if n := shares[i].Load(); n < 140 {
-				t.Errorf("queue %d had %d of %d runs, and the limiter has %.0f tokens", i, n, all.Load(), l.Tokens())
+		shares, all := runsWhileTheLimitSwings(t, l, cfg, 1.01)
+		for i, n := range shares {
+			if n < 140 {
+				t.Errorf("queue %d had %d of %d runs, and the limiter has %.0f tokens", i, n, all, l.Tokens())
 			}
 		}
 	})
@@ -118,19 +120,8 @@ func TestALimitThatKeepsChangingStarvesNoQueue(t *testing.T) {
 
 func TestALimitThatSwingsIsNotExceeded(t *testing.T) {
 	eachPace(t, 1, 1, func(t *testing.T, l *rate.Limiter, cfg config) {
-		ctx, cancel := context.WithTimeout(t.Context(), 600*time.Second)
-		defer cancel()
-		var wg sync.WaitGroup
-		var runs atomic.Int64
-		for range 4 {
-			wg.Go(func() { spin(ctx, cfg, func() { runs.Add(1) }) })
-		}
-		for i := 0; ctx.Err() == nil; i++ {
-			time.Sleep(1700 * time.Millisecond)
-			l.SetLimit(1 + rate.Limit(i%2))
-		}
-		if wg.Wait(); runs.Load() < 600 || runs.Load() > 905 {
-			t.Errorf("%d runs, where the limiter grants 900", runs.Load())
+		if _, runs := runsWhileTheLimitSwings(t, l, cfg, 2); runs < 600 || runs > 905 {
+			t.Errorf("%d runs, where the limiter grants 900", runs)
 		}
 	})
 }

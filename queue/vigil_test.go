@@ -169,7 +169,7 @@ func (v *vigil) act() {
 		delete(v.deadlines, key)
 		v.mu.Unlock()
 		delete(v.retries, key)
-	case 9, 10, 11:
+	case 9, 10, 11, 17:
 		v.endRun(d)
 	case 12:
 		if v.paused = d < 3*time.Second; v.paused {
@@ -190,8 +190,6 @@ func (v *vigil) act() {
 		}
 	case 16:
 		v.poll(d)
-	case 17:
-		v.endRun(d)
 	case 18:
 		v.cutBackoffShort()
 	case 19, 20:

@@ -28,6 +28,9 @@ type bucket struct {
 	leftAtZero int // how many more it may take while the limit stays 0
 }
 
+// A difference of fewer tokens than this is put down to rounding.
+const rounding = 0.001
+
 func newBucket(limiter *rate.Limiter, epoch time.Time) *bucket {
 	return &bucket{limiter: limiter, epoch: epoch, limit: -1, charged: Unread, expected: Never}
 }
@@ -64,7 +67,7 @@ func (b *bucket) readLimit(now Time) {
 func (b *bucket) cancel(t time.Time) {
 	before := b.limiter.TokensAt(t)
 	b.reservation.CancelAt(t)
-	for extra := b.limiter.TokensAt(t) - before - 1; extra > 0.001; extra-- {
+	for extra := b.limiter.TokensAt(t) - before - 1; extra > rounding; extra-- {
 		b.limiter.ReserveN(t, 1)
 	}
 }
@@ -94,7 +97,6 @@ func (b *bucket) nextToken(now Time, reserve bool) Time {
 		b.contended = false
 		return now
 	}
-	const rounding = 0.001
 	b.contended = b.contended || tokens < -rounding || now >= b.expected && tokens < 1-rounding
 	if b.expected = at; !b.contended || !reserve || at == Never {
 		return at
