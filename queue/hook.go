@@ -79,5 +79,5 @@ func (in inside[K]) Abandon(key K, err error) {
 }
 
 func (in inside[K]) Gated() []string           { return slices.Clone(in.q.cfg.GatedTimers) }
-func (in inside[K]) Outcome() hook.Outcome     { return hook.Outcome(in.q.outcome) }
+func (in inside[K]) Outcome() hook.Outcome     { return hook.Outcome(in.q.outcome - Succeeded) }
 func (in inside[K]) SincePause() time.Duration { return in.q.sincePause }

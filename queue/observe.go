@@ -30,9 +30,20 @@ type Sample[K comparable] struct {
 	Late   time.Duration // since the deadline of the first firing since the key last had none
 
 	// Of the end of a run:
-	Ran time.Duration
-	Err error // what Finish was given; never printed, as it may hold secrets
+	Outcome Outcome // 0 in every other Sample
+	Ran     time.Duration
+	Err     error // what Finish was given; never printed, as it may hold secrets
 }
+
+// An Outcome is what became of a run.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Succeeded   Outcome = iota + 1 // by Finish with no error, or by Done with no retry asked for and no interrupt
+	Failed                         // by Finish with an error, or by Done after a retry was asked for
+	Interrupted                    // by Done after an interrupt, or by an error that an interrupt made no failure
+)
 
 // Measure tells fn of every Transition from now until stop is called, on the terms of
 // a callback in [Config]. Waits and runs that began earlier count from the first Measure.
@@ -64,7 +75,7 @@ type watchers[K comparable] struct {
 	gauges gauges
 
 	// Of the Sample that is being reported, for package hook.
-	outcome    machine.Outcome
+	outcome    Outcome
 	sincePause time.Duration
 }
 
@@ -93,7 +104,8 @@ func (q *Queue[K]) notifyObservers() {
 func (q *Queue[K]) reportToAll(c *machine.KeyChange[K]) {
 	s := q.sample(c.Key, &c.Change)
 	if c.EndsRun() {
-		s.Ran, s.Err, q.outcome = c.At.Since(c.Since), c.Err, c.Outcome
+		s.Outcome, s.Ran, s.Err = Outcome(c.Outcome), c.At.Since(c.Since), c.Err
+		q.outcome = s.Outcome
 	}
 	if q.cfg.Observe != nil {
 		defer q.cfg.Observe(s.Transition)

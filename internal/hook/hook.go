@@ -39,7 +39,7 @@ type Queue[K comparable] interface {
 
 	// These two are for a callback of Measure, and tell more of its Sample.
 
-	// Outcome is that of a run that has ended.
+	// Outcome is the Sample's own, for the releases of ctrlq that ask here.
 	Outcome() Outcome
 	// SincePause is, for a hand-out, how long ago a pause of the queue or of the key's
 	// group last ended. It is the largest Duration if none has.

@@ -33,7 +33,7 @@ type Outcome uint8
 
 // The outcomes.
 const (
-	Succeeded Outcome = iota
+	Succeeded Outcome = iota + 1
 	Failed
 	Interrupted
 )
