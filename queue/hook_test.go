@@ -18,9 +18,9 @@ func TestAMeterIsToldHowEachRunEnded(t *testing.T) {
 	var own queue.Outcome
 	defer q.Measure(func(s queue.Sample[string]) {
 		if s.From >= queue.Running && s.To < queue.Running {
-			outcome, own, err = inside.Outcome(), s.Outcome, s.Err
+			outcome, own, err = inside.Outcome(), s.Outcome(), s.Err
 		} else {
-			want(t, "the outcome of "+s.String(), s.Outcome, 0)
+			want(t, "the outcome of "+s.String(), s.Outcome(), 0)
 		}
 	})()
 	edit := q.Trigger("edit")

@@ -30,10 +30,13 @@ type Sample[K comparable] struct {
 	Late   time.Duration // since the deadline of the first firing since the key last had none
 
 	// Of the end of a run:
-	Outcome Outcome // 0 in every other Sample
 	Ran     time.Duration
 	Err     error // what Finish was given; never printed, as it may hold secrets
+	outcome Outcome
 }
+
+// Outcome returns what became of the run that s ends, or 0 if it ends none.
+func (s Sample[K]) Outcome() Outcome { return s.outcome }
 
 // An Outcome is what became of a run.
 type Outcome uint8
@@ -104,8 +107,8 @@ func (q *Queue[K]) notifyObservers() {
 func (q *Queue[K]) reportToAll(c *machine.KeyChange[K]) {
 	s := q.sample(c.Key, &c.Change)
 	if c.EndsRun() {
-		s.Outcome, s.Ran, s.Err = Outcome(c.Outcome), c.At.Since(c.Since), c.Err
-		q.outcome = s.Outcome
+		s.outcome, s.Ran, s.Err = Outcome(c.Outcome), c.At.Since(c.Since), c.Err
+		q.outcome = s.outcome
 	}
 	if q.cfg.Observe != nil {
 		defer q.cfg.Observe(s.Transition)
