@@ -65,12 +65,14 @@ func (in inside[K]) Triggers() []string {
 	return slices.DeleteFunc(slices.Clone(in.q.names[:]), func(name string) bool { return name == "" })
 }
 
-func (in inside[K]) Succeed(key K) {
+func (in inside[K]) Succeed(key K) { in.GiveUp(key, nil) }
+
+func (in inside[K]) GiveUp(key K, err error) {
 	q := in.q
 	q.lock()
 	defer q.unlock()
 	if run, ok := q.m.FindRun(q.now(), key); ok {
-		q.m.Succeed(run)
+		q.m.Succeed(run, err)
 	}
 }
 
@@ -81,3 +83,32 @@ func (in inside[K]) Abandon(key K, err error) {
 func (in inside[K]) Gated() []string           { return slices.Clone(in.q.cfg.GatedTimers) }
 func (in inside[K]) Outcome() hook.Outcome     { return hook.Outcome(in.q.outcome - Succeeded) }
 func (in inside[K]) SincePause() time.Duration { return in.q.sincePause }
+
+func (in inside[K]) Set(names ...string) (set hook.Set) {
+	for _, name := range names {
+		set |= 1 << in.q.Trigger(name).cause.Trigger
+	}
+	return set
+}
+
+func (in inside[K]) Classify(prompt, eventful hook.Set) {
+	in.q.locked(func() { in.q.m.Classify(machine.Set(prompt), machine.Set(eventful)) })
+}
+
+func (in inside[K]) Facts(key K) hook.Facts {
+	q := in.q
+	q.lock()
+	defer q.unlock()
+	f := q.m.Facts(q.now(), key)
+	return hook.Facts{
+		Pending: hook.Set(f.Pending), Armed: hook.Set(f.Armed),
+		Running: f.Running, Events: hook.Set(f.Events), Firings: hook.Set(f.Firings),
+	}
+}
+
+func (in inside[K]) Reset(key K, drop, then hook.Set, always bool) (fired bool) {
+	q := in.q
+	q.lock()
+	defer q.unlock()
+	return q.m.Reset(q.clock.read(), key, machine.Set(drop), machine.Set(then), always)
+}

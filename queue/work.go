@@ -133,7 +133,7 @@ func (q *Queue[K]) finish(key K, err error, priority *int) {
 	if err == nil {
 		if run, ok := q.m.FindRun(q.now(), key); ok {
 			q.limiter.Load().Forget(key)
-			q.m.Succeed(run)
+			q.m.Succeed(run, nil)
 		}
 		return
 	}

@@ -29,6 +29,21 @@ type Queue[K comparable] interface {
 	Succeed(key K)
 	// Abandon is Done, but the Sample of the run's end has the error.
 	Abandon(key K, err error)
+	// GiveUp is Succeed, also to Await, but the Sample of the run's end is a failure with the error.
+	GiveUp(key K, err error)
+
+	// Set returns the set of these triggers, which it registers as Trigger does.
+	Set(names ...string) Set
+	// Classify is called before the queue has a key. The gated timers in prompt do not wait
+	// for the retry. Firings of the triggers in eventful stand for events that pass every
+	// gate, so a Sample takes them for no deadline.
+	Classify(prompt, eventful Set)
+	// Facts is a part of Explain that allocates nothing.
+	Facts(key K) Facts
+	// Reset takes away key's gates, its carried Reason, and the timers, firings and events of
+	// the triggers in drop. If there were any of those last three, or with always, the triggers
+	// in then fire in the same step, so a Ready key keeps its place. It reports whether they have.
+	Reset(key K, drop, then Set, always bool) (fired bool)
 
 	// Runs returns the runs in progress, in no order. The queue must be measured.
 	Runs() []Run[K]
@@ -44,6 +59,19 @@ type Queue[K comparable] interface {
 	// SincePause is, for a hand-out, how long ago a pause of the queue or of the key's
 	// group last ended. It is the largest Duration if none has.
 	SincePause() time.Duration
+}
+
+// A Set is a set of one queue's triggers, a bit for each.
+type Set uint32
+
+// Facts are those of one key. They are the zero value if it is Idle.
+type Facts struct {
+	Pending Set // events and firings
+	Armed   Set // timers
+
+	Running bool
+	// What the run in progress serves. A name that a failed run has carried over is in neither.
+	Events, Firings Set
 }
 
 // An Outcome is what became of a run. One that ends in Done has failed if it asked for a retry.

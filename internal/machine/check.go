@@ -33,7 +33,7 @@ func (m *Machine[K]) checkKeys() {
 		e := m.entry(slot)
 		counts[e.state]++
 		toEvents, toFirings := m.closedGates(e.record)
-		due := e.events != 0 && toEvents == 0 || passes(e.fired&m.cfg.Gated, toFirings) || e.fired&^m.cfg.Gated != 0
+		due := e.events != 0 && toEvents == 0 || m.passes(e.fired&m.cfg.Gated, toFirings) || e.fired&^m.cfg.Gated != 0
 		must(e.state == derive(e.running(), due, e.events|e.fired != 0, m.armedTriggers(e.record) != 0), "the state follows from the facts")
 		must(!e.running() || m.runs[e.next].slot == slot, "a running key has a run")
 		must(e.state != Ready || m.links(e.prev).next == slot && m.links(e.next).prev == slot, "a Ready key is in a list")

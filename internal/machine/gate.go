@@ -42,7 +42,7 @@ func (m *Machine[K]) closedGates(r *record) (events, firings gates) {
 	if gated != 0 {
 		firings = events &^ Debounce.bit()
 	}
-	if others := gated &^ OnRetry.bit(); (m.cfg.Backoff || others != 0) && m.isArmed(r, OnRetry) {
+	if others := gated &^ m.cfg.prompt; (m.cfg.Backoff || others != 0) && m.isArmed(r, OnRetry) {
 		if m.cfg.Backoff {
 			events |= Backoff.bit()
 		}
@@ -53,10 +53,9 @@ func (m *Machine[K]) closedGates(r *record) (events, firings gates) {
 	return events, firings
 }
 
-// passes reports whether a gated firing of some trigger in fired gets through. That of
-// the retry does not wait for its own timer.
-func passes(fired Set, closed gates) bool {
-	if fired.has(OnRetry) {
+// passes reports whether a gated firing of some trigger in fired gets through.
+func (m *Machine[K]) passes(fired Set, closed gates) bool {
+	if fired&m.cfg.prompt != 0 {
 		closed &^= Backoff.bit()
 	}
 	return fired != 0 && closed == 0
@@ -78,7 +77,7 @@ func (m *Machine[K]) admit(e *entry) (due, events bool) {
 	waitsFor, firings := NoGate, false
 	if e.events != 0 || gated != 0 {
 		toEvents, toFirings := m.closedGates(e.record)
-		events, firings = e.events != 0 && toEvents == 0, passes(gated, toFirings)
+		events, firings = e.events != 0 && toEvents == 0, m.passes(gated, toFirings)
 		if e.events != 0 && !events || toFirings != 0 {
 			waitsFor, _ = m.lastGate(e, toEvents|toFirings)
 			s = m.needSide(e)

@@ -96,11 +96,13 @@ func (m *Machine[K]) Take(t Turn, w *Work[K]) {
 	}
 	m.counts[Ready]--
 	m.counts[Running]++
+	events, fired := e.events, e.fired
 	e.state, e.events, e.fired = Running, 0, 0
 	e.links = links{prev: isRunning, next: int32(len(m.runs))}
 	m.runs = append(m.runs, run{})
 	r := &m.runs[len(m.runs)-1]
 	r.slot, r.group, r.reason, r.priority, r.start = t.slot, t.group, w.Reason, w.Priority, m.now
+	r.events, r.fired = events, fired
 	if s := m.side(e.record); s != nil && (s.carried != 0 || s.gated()) {
 		s.carried, e.untidy = 0, true
 		m.settle(&e)

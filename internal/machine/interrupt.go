@@ -17,7 +17,7 @@ func (m *Machine[K]) interruptByFiring(e *entry, t TriggerID) {
 	if !m.cfg.Interrupts.has(t) || !e.running() {
 		return
 	}
-	if _, closed := m.closedGates(e.record); !m.cfg.Gated.has(t) || passes(t.bit(), closed) {
+	if _, closed := m.closedGates(e.record); !m.cfg.Gated.has(t) || m.passes(t.bit(), closed) {
 		m.interrupt(&m.runs[e.next])
 	}
 }

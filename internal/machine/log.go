@@ -114,7 +114,7 @@ func (m *Machine[K]) logChange(e *entry, from State, was, priority int) {
 func (m *Machine[K]) Preview(t Turn, w *Work[K], c *Change) {
 	c.From, c.To, c.Priority, c.Was, c.At = Ready, Running, w.Priority, w.Priority, m.now
 	if c.Since = m.dueSince.get(t.slot); m.deadlines.on {
-		c.Fired, c.Deadline = m.keys.At(t.slot).Val.fired != 0, m.deadlines.get(t.slot)
+		c.Fired, c.Deadline = m.keys.At(t.slot).Val.fired&^m.cfg.eventful != 0, m.deadlines.get(t.slot)
 	}
 }
 

@@ -56,6 +56,7 @@ var _ *Machine[int]
 
 // New returns a Machine with no keys.
 func New[K comparable](cfg Config[K]) Machine[K] {
+	cfg.prompt = OnRetry.bit()
 	return Machine[K]{
 		timeline:       timeline{next: Never, limitAlarms: limitAlarms{next: Never}},
 		cfg:            cfg,

@@ -14,6 +14,8 @@ type run struct {
 	group    groupID // that it counts against
 	reason   Set
 
+	events, fired Set // that it serves: its reason without what a failure has carried over
+
 	retryAsked  bool // someone has asked for a retry during the run
 	retryArmed  bool // and that set the timer's time
 	retryFired  bool // and that has fired
@@ -107,13 +109,14 @@ func (m *Machine[K]) Done(now Time, key K, err error) {
 }
 
 // Succeed ends the run, and drops any retry that was not asked for during it.
-func (m *Machine[K]) Succeed(r Run) {
+// With an error it gives up instead: observers are told of a failure, and waiters of a success.
+func (m *Machine[K]) Succeed(r Run, err error) {
 	e := &r.e
 	if !m.runs[e.next].retryAsked {
 		m.disarm(e, OnRetry)
 		e.fired &^= OnRetry.bit()
 	}
-	m.end(e, Succeeded, nil)
+	m.end(e, Succeeded, err)
 }
 
 // CountsAsFailure reports whether Fail would set a retry, and so needs a delay for it.
@@ -160,6 +163,9 @@ func (m *Machine[K]) end(e *entry, outcome Outcome, err error) {
 	}
 	if m.awaited.Len() > 0 {
 		m.noteProgress(e.slot, outcome == Succeeded)
+	}
+	if outcome == Succeeded && err != nil {
+		outcome = Failed
 	}
 
 	n := len(m.runs) - 1

@@ -136,7 +136,8 @@ func (m *Machine[K]) fire(e *entry, old, t timer, now Time) {
 }
 
 func (m *Machine[K]) recordFiring(e *entry, c Cause, deadline Time) {
-	if m.ranked = m.ranked || c.Priority != 0; e.fired == 0 {
+	m.ranked = m.ranked || c.Priority != 0
+	if e.fired&^m.cfg.eventful == 0 {
 		m.deadlines.set(e.slot, deadline)
 	}
 	if m.cfg.Gated.has(c.Trigger) {

@@ -119,6 +119,9 @@ type Config[K comparable] struct {
 	Gated, Interrupts Set
 	ReplaceRetry      bool
 
+	prompt   Set // the gated timers that do not wait for the retry, whose own is one of them
+	eventful Set // the triggers whose firings stand for events, and so are never late
+
 	Group       func(K) string
 	GroupLimits func(group string) (running int, pace *rate.Limiter)
 	Pace        *rate.Limiter
