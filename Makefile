@@ -21,7 +21,7 @@ race: ## Run the tests with the race detector, self-checks and tiny pages; needs
 
 # Without optimisation the old controller-runtime builds in a third of the time.
 oldest: ## Run the tests on client-go v0.31.0 and controller-runtime v0.22.0
-	GOWORK=off go test ./workqueue ./metrics ./ratelimit ./queue ./heap ./debug ./audit
+	GOWORK=off go test ./workqueue ./metrics ./ratelimit ./queue ./heap ./debug ./audit ./slots
 	cd ctrlq && GOWORK=off go test -vet=off -tags light -gcflags='all=-N -l -dwarf=false' -ldflags=-w ./...
 
 newest: ## Run the root module's tests, and those of Pause, on client-go v0.38.0; downloads Go 1.27.3
