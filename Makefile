@@ -5,7 +5,7 @@ APIDIFF := v0.0.0-20260410095643-746e56fc9e2f
 FUZZTIME ?= 10m
 ROUNDS   ?= 3
 
-.PHONY: help demo test race oldest newest compat snippets upstream e2e alerts install-check lint vet fuzz soak mutate bench bench-quick
+.PHONY: help demo test race oldest newest compat snippets upstream e2e alerts install-check release release-check lint vet fuzz soak mutate bench bench-quick
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
@@ -44,6 +44,12 @@ alerts: ## Test the alert rules; needs promtool
 
 install-check: ## Install the committed HEAD as a user would, and run the README's program
 	hack/install-check.sh
+
+release: ## Commit and tag a release of both modules, as in VERSION=v0.1.0; pushes nothing
+	hack/release.sh $(VERSION)
+
+release-check: ## Cut releases in a scratch copy, and check the versions that a user gets
+	hack/release-check.sh
 
 lint: $(CACHE)/lint-$(LINT)/bin/golangci-lint ## Run golangci-lint on all code
 	$< run --build-tags e2e $(ALL)
