@@ -228,9 +228,13 @@ func (s *stage) groupOf(key string) string {
 }
 
 func (s *stage) newModel() *model.Model {
+	var group func(string) string
+	if s.group {
+		group = s.groupOf
+	}
 	return model.New(model.Config{
 		Delays: s.delays, Replace: s.replaces, Debounce: s.debounce, Throttle: s.throttle, BackoffEvents: s.backoff,
-		Group: s.groupOf, Limits: s.limits, Pace: s.wholePace(), ReplaceRetry: s.replaceRetry,
+		Group: group, Limits: s.limits, Pace: s.wholePace(), ReplaceRetry: s.replaceRetry,
 		Gated: s.names.Set(s.gated...), Interrupts: s.names.Set(s.interrupts...),
 	})
 }

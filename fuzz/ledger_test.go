@@ -179,6 +179,7 @@ func (l *ledger) noteForKey(a *account, o op, now time.Time, h hints, explain fu
 		}
 	case "finish", "done":
 		if a.running && o.verb == "finish" {
+			l.adoptKeptWork(a, o, h)
 			a.adoptRetry(explain(o.key))
 		}
 		l.endRun(a, o.failed)
@@ -192,6 +193,14 @@ func (l *ledger) noteForKey(a *account, o op, now time.Time, h hints, explain fu
 		a.settlements++
 	}
 	return nil
+}
+
+// adoptKeptWork notes the event that an interrupted run leaves a key that only gated timers have made due.
+func (l *ledger) adoptKeptWork(a *account, o op, h hints) {
+	onlyGated := a.events == 0 && a.reached != 0 && a.reached&^l.gatedSet == 0 && l.gatedSet&model.OnRetry == 0
+	if o.failed && onlyGated && h.interrupted {
+		a.events = model.OnRetry
+	}
 }
 
 func (l *ledger) endRun(a *account, failed bool) {

@@ -10,9 +10,10 @@ import (
 
 // hints are what the model may take from the queue, where the rules leave a choice.
 type hints struct {
-	key      string        // that it hands out
-	anyOrder bool          // any key that may start will do
-	early    time.Duration // by how much the jitter brings a first tick forward
+	key         string        // that it hands out
+	anyOrder    bool          // any key that may start will do
+	interrupted bool          // the key was Dirty and its run interrupted, which only the ledger is told
+	early       time.Duration // by how much the jitter brings a first tick forward
 }
 
 // onModel is driver.do for the model, whose clock reads now after a step and
@@ -23,7 +24,7 @@ func (s *stage) onModel(m *model.Model, o op, now time.Time, h hints) answer {
 		if w, ok := m.Next(h.key, h.anyOrder); ok {
 			return answer{work: w}
 		}
-		if o.verb == "next" && m.Exhausted() {
+		if o.verb == "next" && m.Dismissed() {
 			return answer{text: "shutdown"}
 		}
 		return answer{text: "none"}

@@ -136,6 +136,10 @@ func (w *twin) do(o op) (handedOut string, err error) {
 	}
 	w.settle()
 	h, now := hints{key: got.work.Key, anyOrder: w.lazy}, w.clock.Now()
+	if o.failed {
+		run := w.model.Run(o.key)
+		h.interrupted = run != nil && run.Interrupted && w.model.Explain(o.key, nil).State == queue.Dirty
+	}
 	w.steppedBack = w.steppedBack || now.Before(w.latest)
 	if now.After(w.latest) {
 		w.latest = now
@@ -173,7 +177,7 @@ func paceIsOpen(m *model.Model, answer string) bool {
 // agreeButForReadings compares two answers that may show a Blocked which the rules leave open: that of a
 // contested pace, or what Explain and All say of a group during a backlog. The checks after each call are stricter.
 func (w *twin) agreeButForReadings(o op, got, want string) bool {
-	if w.lazy && o.verb == "groups" { // one that is paused anew during a backlog may not have been forgotten
+	if (w.lazy || w.steppedBack) && o.verb == "groups" { // one that is paused anew may not have been forgotten
 		got, want = keylessLimits.ReplaceAllString(got, "$1"), keylessLimits.ReplaceAllString(want, "$1")
 	}
 	open := paceReadings
@@ -281,7 +285,11 @@ func (w *twin) checkGroups(stats queue.Stats, always bool) error {
 	w.lastGroups = w.model.Groups(w.lastGroups[:0])
 	got, want, blocked := w.groups(), w.lastGroups, 0
 	for i, g := range got[:min(len(got), len(want))] {
-		if want[i].Blocked = reading(g.Blocked, want[i].Blocked); g.Blocked != "" {
+		want[i].Blocked = reading(g.Blocked, want[i].Blocked)
+		if w.steppedBack && g.Ready+g.Running == 0 {
+			want[i].Limit = g.Limit // as in agreeButForReadings
+		}
+		if g.Blocked != "" {
 			blocked += g.Ready
 		}
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 	"time"
-
-	"github.com/wakeq/wakeq/internal/machine"
 )
 
 // Await waits until what key is owed at the call has been applied, through any failures. So Add
@@ -17,8 +15,12 @@ import (
 // Finish with no error, or by Done if it asked for no retry and was not interrupted. The runs that
 // count start after the call. If the key has no event and no firing, so does the one in progress.
 func (q *Queue[K]) Await(ctx context.Context, key K) error {
-	return q.await(ctx, func(tickets *[]machine.Ticket[K]) {
-		q.locked(func() { *tickets = q.m.Await(q.now(), key, nil) })
+	return q.await(ctx, func(tickets *[]ticket[K]) {
+		q.locked(func() {
+			if debt, owed := q.m.Watch(q.now(), key); owed {
+				*tickets = append(*tickets, q.newTicket(key, debt))
+			}
+		})
 	})
 }
 
@@ -27,20 +29,24 @@ func (q *Queue[K]) Await(ctx context.Context, key K) error {
 // it up, nor does one that is always busy. One that keeps failing does, as does one behind a
 // Hold or a pause, so a readiness probe calls AwaitAll once, and not for each request.
 func (q *Queue[K]) AwaitAll(ctx context.Context) error {
-	return q.await(ctx, func(tickets *[]machine.Ticket[K]) {
+	return q.await(ctx, func(tickets *[]ticket[K]) {
 		q.caughtUp(func() {})
-		q.walk(0, q.m.Slots, func(slot int32, _ time.Time) { *tickets = q.m.AwaitSlot(slot, *tickets) },
-			func() bool { return ctx.Err() == nil })
+		q.walk(0, q.m.Slots, func(slot int32, _ time.Time) {
+			if key, debt, owed := q.m.WatchSlot(slot); owed {
+				*tickets = append(*tickets, q.newTicket(key, debt))
+			}
+		}, func() bool { return ctx.Err() == nil })
 	})
 }
 
 // await waits for the tickets that collect takes.
-func (q *Queue[K]) await(ctx context.Context, collect func(*[]machine.Ticket[K])) (err error) {
-	var tickets []machine.Ticket[K]
+func (q *core[K]) await(ctx context.Context, collect func(*[]ticket[K])) (err error) {
+	var tickets []ticket[K]
 	defer func() { q.endAwait(tickets) }()
 	collect(&tickets)
 	q.locked(func() {
-		if err = ctx.Err(); q.m.Closed() {
+		err = ctx.Err()
+		if q.m.Closed() {
 			err = ErrShutDown
 		} else if q.closed == nil && len(tickets) > 0 {
 			q.closed = make(chan struct{})
@@ -53,7 +59,7 @@ func (q *Queue[K]) await(ctx context.Context, collect func(*[]machine.Ticket[K])
 		var pending <-chan struct{}
 		q.locked(func() {
 			for n := 0; n < walkBatch && len(left) > 0; n++ {
-				if pending = left[0].Pending(); pending != nil {
+				if pending = left[0].pending(); pending != nil {
 					return
 				}
 				left = left[1:]
@@ -76,11 +82,11 @@ func (q *Queue[K]) await(ctx context.Context, collect func(*[]machine.Ticket[K])
 	return nil
 }
 
-func (q *Queue[K]) endAwait(tickets []machine.Ticket[K]) {
+func (q *core[K]) endAwait(tickets []ticket[K]) {
 	for batch := range slices.Chunk(tickets, walkBatch) {
 		q.locked(func() {
 			for _, t := range batch {
-				q.m.EndAwait(t)
+				q.returnTicket(t)
 			}
 		})
 	}

@@ -7,7 +7,9 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/wakeq/wakeq/internal/limit"
 	"github.com/wakeq/wakeq/internal/machine"
+	"github.com/wakeq/wakeq/internal/pace"
 	"github.com/wakeq/wakeq/ratelimit"
 )
 
@@ -39,7 +41,8 @@ type Config[K comparable] struct {
 	RetryPolicy Policy
 	// Interrupts names the triggers on which an event, or a deadline of now, interrupts the
 	// key's run unless a gate holds it: see [Queue.RunContext]. List only triggers that a
-	// run cannot cause itself, or set a Throttle.
+	// run cannot cause itself. A Throttle also bounds such a loop, but only one of events or
+	// of GatedTimers.
 	Interrupts []string
 	// Jitter, from 0 to 1, is the fraction of its period by which the first tick of
 	// Every may at random come early.
@@ -66,7 +69,7 @@ type Limits struct {
 	// Running is how many of the group's keys may run at one time; <= 0 is any number.
 	Running int
 	// Pace limits how fast the group's runs start, as Config.Pace does for all; nil is
-	// any rate. Groups that share one take turns, whatever their priorities.
+	// any rate. Groups that share one are served by priority, and take turns within one.
 	Pace *rate.Limiter
 }
 
@@ -110,7 +113,7 @@ func (p Policy) machine() machine.Policy {
 }
 
 // machine validates c, adds its triggers to names, and returns what the state machine needs.
-func (c *Config[K]) machine(names *names, epoch time.Time) machine.Config[K] {
+func (c *Config[K]) machine(names *names, paces *pace.Set) machine.Config[K] {
 	const notNegative = "not be negative"
 	require(c.Debounce.Quiet >= 0, "Debounce.Quiet", c.Debounce.Quiet, notNegative)
 	require(c.Debounce.Max >= 0, "Debounce.Max", c.Debounce.Max, notNegative)
@@ -120,8 +123,7 @@ func (c *Config[K]) machine(names *names, epoch time.Time) machine.Config[K] {
 	require(c.RetryPolicy <= Replace, "RetryPolicy", c.RetryPolicy, "be Earliest or Replace")
 	require(c.GroupLimits == nil || c.Group != nil, "GroupLimits", "set", "come with Group")
 	if p := c.Pace; p != nil {
-		require(p.Limit() == rate.Inf || p.Limit() >= 0 && p.Burst() > 0,
-			"Pace", fmt.Sprintf("limit %v, burst %d", p.Limit(), p.Burst()), "be able to grant a token")
+		require(pace.CanGrant(p), "Pace", fmt.Sprintf("limit %v, burst %d", p.Limit(), p.Burst()), "be able to grant a token")
 	}
 	longest := c.Debounce.Max
 	if longest == 0 {
@@ -151,13 +153,15 @@ func (c *Config[K]) machine(names *names, epoch time.Time) machine.Config[K] {
 		Interrupts:   register("Interrupts", c.Interrupts),
 		ReplaceRetry: c.RetryPolicy == Replace,
 		Group:        c.Group,
-		Pace:         c.Pace,
-		Epoch:        epoch,
+		Limits:       limit.Config{Grouped: c.Group != nil},
+	}
+	if paces != nil {
+		m.Limits.Pace = paces.Whole
 	}
 	if limits := c.GroupLimits; limits != nil {
-		m.GroupLimits = func(group string) (int, *rate.Limiter) {
+		m.Limits.Ask = func(group string) (int, *limit.Pace) {
 			l := limits(group)
-			return l.Running, l.Pace
+			return l.Running, paces.For(l.Pace)
 		}
 	}
 	return m

@@ -21,6 +21,6 @@
 // sets them again from the object.
 //
 // This package only locks, reads the clock and waits; the rules are in
-// internal/machine. It imports the internal packages, ratelimit and
+// internal/machine, internal/limit and internal/order. It imports the internal packages, ratelimit and
 // golang.org/x/time/rate, and nothing of Kubernetes.
 package queue

@@ -27,7 +27,8 @@ func (in inside[K]) Report(s series.Sink) {
 	defer q.unlock()
 	now := q.clock.read()
 	q.sink, q.gauges.origin = s, now
-	if q.watchersChanged(now); q.m.Runs() > 0 {
+	q.watchersChanged(now)
+	if q.m.Runs() > 0 {
 		q.gauges.schedule(now)
 	}
 }
@@ -37,12 +38,18 @@ func (in inside[K]) AdoptLimiter(l ratelimit.Limiter[K]) bool {
 	return old.standIn && in.q.limiter.CompareAndSwap(old, &limiter[K]{Limiter: l})
 }
 
-func (in inside[K]) Retry(key K, d time.Duration) { in.q.submit(key, call{kind: retry, delay: d}) }
+func (in inside[K]) WithLimiter(l ratelimit.Limiter[K]) interface{ Add(K) } {
+	q := &Queue[K]{core: in.q.core}
+	q.limiter.Store(&limiter[K]{Limiter: l})
+	return q
+}
+
+func (in inside[K]) Retry(key K, d time.Duration) { in.q.retry(key, d) }
 
 func (in inside[K]) Rescheduler(trigger string) func(K, time.Duration, int) {
 	t := in.q.Trigger(trigger)
 	return func(key K, d time.Duration, priority int) {
-		in.q.submit(key, t.WithPriority(priority).deadline(d, machine.Reschedule))
+		in.q.after(key, t.WithPriority(priority).cause, d, machine.Reschedule)
 	}
 }
 

@@ -71,8 +71,8 @@ func TestAGroupThatMovesKeepsItsKeysAndItsPause(t *testing.T) {
 	want(t, "the keys", take(t, q).Key+" "+take(t, q).Key+" "+take(t, q).Key, "last/2 last/1 last/0")
 }
 
-// Only the first group in a line is looked at, so the others cost no reading of the limiter or the clock.
-func TestManyGroupsOnOneLimiterTakeTurnsAndEachCallDoesABatch(t *testing.T) {
+// A limiter is closed as a whole, so its groups cost a call nothing.
+func TestManyGroupsOnOneLimiterTakeTurnsAndNoCallNeedsASecondBatch(t *testing.T) {
 	const n = 10_000
 	shared := rate.NewLimiter(1, 1)
 	clock := clocktesting.NewFakeClock(time.Now())
@@ -87,12 +87,10 @@ func TestManyGroupsOnOneLimiterTakeTurnsAndEachCallDoesABatch(t *testing.T) {
 		w, _ := q.TryNext()
 		_, more := q.TryNext()
 		want(t, "a second key starts", more, false)
-		if q.Done(w.Key); i == 0 {
-			want(t, "the lock is released as the groups join the line", counting.reads > n/32, true)
-		} else {
-			want(t, "times that three calls take the lock", counting.reads, 3)
-		}
-		if turns[tenant(w.Key)]++; turns[tenant(w.Key)] > 1 && i > 1 && i <= n { // the first is in the line before the others
+		q.Done(w.Key)
+		want(t, "readings of the clock, by three calls and two uses of the limiter", counting.reads, 5)
+		turns[tenant(w.Key)]++
+		if turns[tenant(w.Key)] > 1 && i < n {
 			t.Fatalf("run %d is the second of %s", i, tenant(w.Key))
 		}
 		clock.Step(time.Second)

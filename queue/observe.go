@@ -83,14 +83,14 @@ type watchers[K comparable] struct {
 }
 
 // watchersChanged needs the time only if there is a new one.
-func (q *Queue[K]) watchersChanged(now machine.Time) {
+func (q *core[K]) watchersChanged(now machine.Time) {
 	measured := len(q.meters) > 0 || q.sink != nil
 	q.m.Measure(now, measured, len(q.meters) > 0)
 	q.keepTime(measured && !q.m.Closed())
 }
 
 // notifyObservers reports the machine's log. If a callback panics, the next call reports the rest.
-func (q *Queue[K]) notifyObservers() {
+func (q *core[K]) notifyObservers() {
 	for q.m.Unreported() {
 		c := q.m.NextChange()
 		if len(q.meters) > 0 || q.cfg.Observe != nil {
@@ -104,7 +104,7 @@ func (q *Queue[K]) notifyObservers() {
 }
 
 // reportToAll tells every watcher of a change, even if another panics.
-func (q *Queue[K]) reportToAll(c *machine.KeyChange[K]) {
+func (q *core[K]) reportToAll(c *machine.KeyChange[K]) {
 	s := q.sample(c.Key, &c.Change)
 	if c.EndsRun() {
 		s.outcome, s.Ran, s.Err = Outcome(c.Outcome), c.At.Since(c.Since), c.Err
@@ -130,13 +130,13 @@ func reportToMeters[K comparable](meters []*func(Sample[K]), s *Sample[K]) {
 
 // reportHandOut stops at a panic, as the hand-out then does not happen. So the series, which
 // must count it once, come last.
-func (q *Queue[K]) reportHandOut(turn machine.Turn, w *machine.Work[K]) {
-	var c machine.Change
-	q.m.Preview(turn, w, &c)
+func (q *core[K]) reportHandOut(offer *machine.Offer, w *machine.Work[K]) {
+	c := &offer.Change
 	if len(q.meters) > 0 || q.cfg.Observe != nil {
-		q.sincePause = q.m.SincePause(turn)
-		s := q.sample(w.Key, &c)
-		if s.Reason, s.Hot, s.Waited = q.names.reason(w.Reason), w.Hot, c.At.Since(c.Since); c.Fired {
+		q.sincePause = c.At.Since(offer.Resumed)
+		s := q.sample(w.Key, c)
+		s.Reason, s.Hot, s.Waited = q.names.reason(w.Reason), w.Hot, c.At.Since(c.Since)
+		if c.Fired {
 			s.Fired, s.Late = true, c.At.Since(c.Deadline)
 		}
 		if q.cfg.Observe != nil {
@@ -147,13 +147,14 @@ func (q *Queue[K]) reportHandOut(turn machine.Turn, w *machine.Work[K]) {
 		}
 	}
 	if q.sink != nil {
-		if series.Report(q.sink, &c); q.gauges.next == machine.Never && !q.m.Closed() {
+		series.Report(q.sink, c)
+		if q.gauges.next == machine.Never && !q.m.Closed() {
 			q.gauges.schedule(c.At)
 		}
 	}
 }
 
-func (q *Queue[K]) sample(key K, c *machine.Change) Sample[K] {
+func (q *core[K]) sample(key K, c *machine.Change) Sample[K] {
 	return Sample[K]{
 		Transition:   Transition[K]{Key: key, From: State(c.From), To: State(c.To), Priority: c.Priority, At: q.clock.time(c.At)},
 		FromPriority: c.Was,

@@ -4,24 +4,36 @@ import (
 	"iter"
 	"time"
 
-	"github.com/wakeq/wakeq/internal/machine"
+	"github.com/wakeq/wakeq/internal/limit"
 )
 
 // Pause stops the hand-outs until Resume. Everything else goes on. Pauses do not nest.
 //
 // Once a paused queue has shut down, Get and Next report that at once, and the Ready keys
 // stay where they are. A later Resume lets a new call have them.
-func (q *Queue[K]) Pause() { q.locked(func() { q.m.Pause(q.now(), true) }) }
+func (q *Queue[K]) Pause() { q.pause(true) }
 
 // Resume ends a Pause, but no PauseGroup.
-func (q *Queue[K]) Resume() { q.locked(func() { q.m.Pause(q.now(), false) }) }
+func (q *Queue[K]) Resume() { q.pause(false) }
+
+func (q *core[K]) pause(paused bool) {
+	q.lock()
+	defer q.unlock()
+	now := q.now()
+	q.m.ChangeLimits(now).Pause(now, paused)
+	q.deserted = q.deserted && paused
+}
 
 // PauseGroup blocks the group until d from now, in place of any earlier pause, even a longer one.
 // A d <= 0 ends the pause, and the largest Duration lasts until it is ended. Runs in progress go on.
 //
 // The group need not have keys yet. Without [Config.Group], every key is in the group "".
 func (q *Queue[K]) PauseGroup(group string, d time.Duration) {
-	q.locked(func() { q.m.PauseGroup(q.clock.read(), group, d) })
+	q.lock()
+	defer q.unlock()
+	now := q.clock.read()
+	q.m.ChangeLimits(now).PauseGroup(now, group, d, false)
+	q.deserted = q.deserted && d > 0
 }
 
 // GroupStatus is what the queue knows of a group.
@@ -38,13 +50,13 @@ func (q *Queue[K]) Groups() iter.Seq2[string, GroupStatus] {
 	return func(yield func(string, GroupStatus) bool) {
 		q.caughtUp(func() {})
 		var found pairs[string, GroupStatus]
-		q.walk(-1, q.m.GroupSlots, func(slot int32, origin time.Time) {
+		q.walk(-1, q.m.Limits().Slots, func(slot int32, origin time.Time) {
 			g, ok := q.m.VisitGroup(slot)
 			if !ok {
 				return
 			}
 			s := GroupStatus{Ready: g.Ready, Running: g.Running, Limit: g.Limit, Blocked: g.Blocker.String()}
-			if g.Blocker == machine.GroupPause {
+			if g.Blocker == limit.GroupPause {
 				s.PausedUntil = origin.Add(time.Duration(g.PausedUntil))
 			}
 			found.add(g.Name, s)

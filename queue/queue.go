@@ -8,6 +8,7 @@ import (
 
 	"github.com/wakeq/wakeq/internal/invariants"
 	"github.com/wakeq/wakeq/internal/machine"
+	"github.com/wakeq/wakeq/internal/pace"
 	"github.com/wakeq/wakeq/ratelimit"
 )
 
@@ -17,18 +18,24 @@ import (
 // It ignores a key that is not equal to itself, such as NaN. It panics, and stays
 // whole, on an unhashable key and on more than 268,435,455 keys.
 type Queue[K comparable] struct {
+	*core[K]
+	limiter atomic.Pointer[limiter[K]]
+}
+
+// A core is all of a queue but its Limiter, as package workqueue may have to show it with another.
+type core[K comparable] struct {
 	mu sync.Mutex
 	m  machine.Machine[K]
 	blocking
+	draining
 	watchers[K]
-	drainers []*drainer
-	closed   chan struct{} // at shutdown; nil until someone awaits a key
-	deferred deferredCalls[K]
+	followers[K]
+	burst burst[K]
 
-	cfg     Config[K]
-	limiter atomic.Pointer[limiter[K]]
-	clock   clock
-	names   names
+	cfg   Config[K]
+	clock clock
+	names names
+	paces *pace.Set // nil if there can be no rate limiter
 
 	onlyRead bool // see noteQuery
 }
@@ -43,8 +50,11 @@ var _ *Queue[int] // lets importers inline: see package machine
 // New returns an empty queue. It panics if cfg is invalid, naming the field.
 func New[K comparable](cfg Config[K]) *Queue[K] {
 	cfg.GatedTimers = slices.Clone(cfg.GatedTimers)
-	q := &Queue[K]{cfg: cfg, clock: newClock(cfg.Clock), names: builtIn}
-	q.m, q.gauges.next = machine.New(cfg.machine(&q.names, q.clock.epoch)), machine.Never
+	q := &Queue[K]{core: &core[K]{cfg: cfg, clock: newClock(cfg.Clock), names: builtIn, followers: newFollowers[K]()}}
+	if cfg.Pace != nil || cfg.GroupLimits != nil {
+		q.paces = pace.New(cfg.Pace, q.clock.epoch, q.clock.read)
+	}
+	q.m, q.gauges.next = machine.New(cfg.machine(&q.names, q.paces)), machine.Never
 	l := limiter[K]{cfg.Limiter, cfg.Limiter == nil}
 	if l.standIn {
 		l.Limiter = ratelimit.Exponential[K](5*time.Millisecond, 1000*time.Second, 0)
@@ -54,41 +64,63 @@ func New[K comparable](cfg Config[K]) *Queue[K] {
 }
 
 // now is the time for a call that gives the machine no duration. Any other reads the clock.
-func (q *Queue[K]) now() machine.Time {
-	if q.m.Timed() {
+func (q *core[K]) now() machine.Time {
+	if q.m.NeedsTime() {
 		return q.clock.read()
 	}
 	return machine.Unread
 }
 
-// lock starts every call but submit.
-func (q *Queue[K]) lock() {
+// lock starts every call but those that may join the burst.
+func (q *core[K]) lock() {
 	q.mu.Lock()
-	if q.deferred.inRow = false; q.deferred.len > 0 {
-		q.applyDeferred()
+	q.burst.inRow = false
+	if q.burst.len > 0 {
+		q.applyBurst()
 	}
 }
 
 // unlock ends every call. With the call's work done and the machine whole, it
-// runs the callbacks that the work calls for, and wakes whoever it concerns.
-func (q *Queue[K]) unlock() {
+// acts on the machine's effects, and wakes whoever the work concerns.
+func (q *core[K]) unlock() {
 	switch {
-	case q.m.Unreported() || q.m.Unsorted():
-		q.runCallbacksAndUnlock()
-	case q.mayWake() || invariants.Enabled:
+	case q.m.Unsettled():
+		q.settleAndUnlock()
+	case q.waiters > 0 && q.mayWake() || invariants.Enabled:
 		q.wakeAndUnlock()
 	default:
 		q.mu.Unlock()
 	}
 }
 
-func (q *Queue[K]) runCallbacksAndUnlock() {
+func (q *core[K]) settleAndUnlock() {
 	defer q.wakeAndUnlock()
+	if len(q.m.Notices) > 0 {
+		q.tellFollowers()
+	}
+	if !q.m.Limits().Unsettled() {
+		q.notifyObservers()
+		return
+	}
 	defer q.notifyObservers() // also if Group panics
-	q.m.Sort()
+	q.settleLimits()
 }
 
-func (q *Queue[K]) wakeAndUnlock() {
+// settleLimits gives the machine the groups, and the readings of rate limiters, that it has asked for.
+func (q *core[K]) settleLimits() {
+	if q.paces != nil {
+		defer q.readPaces() // also if Group panics
+	}
+	q.m.SettleGroups()
+}
+
+func (q *core[K]) readPaces() {
+	for p := q.m.Limits().Unread(); p != nil; p = q.m.Limits().Unread() {
+		q.m.Read(p, q.paces.Read(p))
+	}
+}
+
+func (q *core[K]) wakeAndUnlock() {
 	if invariants.Enabled {
 		q.check()
 	}
@@ -99,7 +131,7 @@ func (q *Queue[K]) wakeAndUnlock() {
 }
 
 // check runs the machine's self-check, unless the call has only read it.
-func (q *Queue[K]) check() {
+func (q *core[K]) check() {
 	if !q.onlyRead {
 		q.m.Check()
 	}
@@ -107,45 +139,17 @@ func (q *Queue[K]) check() {
 }
 
 // noteQuery is for a call that changes nothing but by ringing overdue alarms.
-func (q *Queue[K]) noteQuery(now machine.Time) {
+func (q *core[K]) noteQuery(now machine.Time) {
 	if invariants.Enabled {
 		q.onlyRead = !q.m.Behind(now)
 	}
 }
 
 // locked calls fn as a call of its own.
-func (q *Queue[K]) locked(fn func()) {
+func (q *core[K]) locked(fn func()) {
 	q.lock()
 	defer q.unlock()
 	fn()
-}
-
-// Add records an event for key, on the trigger "add".
-func (q *Queue[K]) Add(key K) { q.submit(key, call{kind: event, trigger: machine.OnAdd}) }
-
-// AddAfter gives key's timer "after" a deadline, under [Config.Policy]. With
-// d <= 0 it is Add, and leaves the timer alone.
-func (q *Queue[K]) AddAfter(key K, d time.Duration) {
-	c := call{kind: event, trigger: machine.OnAdd}
-	if d > 0 {
-		if c = (call{kind: deadline, trigger: machine.OnAfter, delay: d}); q.cfg.Policy != nil {
-			c.kind += callKind(q.cfg.Policy(key).machine())
-		}
-	}
-	c.kind |= viaAddAfter
-	q.submit(key, c)
-}
-
-// AddRateLimited counts a failure of key, even after shutdown, and gives its timer
-// "retry" the Limiter's delay, under Earliest. A delay <= 0 fires at once and
-// leaves an armed retry alone. For a running key, [Config.RetryPolicy] can make that Replace.
-//
-// The retry has the priority of the key's run, or 0 if it is not running.
-func (q *Queue[K]) AddRateLimited(key K) {
-	if key != key { //nolint:gocritic,staticcheck // NaN
-		return
-	}
-	q.submit(key, call{kind: retry, delay: q.limiter.Load().When(key)})
 }
 
 // Forget clears key's failure count. It cancels nothing.
@@ -187,15 +191,16 @@ func (q *Queue[K]) Len() (n int) {
 
 // caughtUp works off every alarm that is overdue when it is called, releasing the
 // lock between batches, and then calls fn with the lock held.
-func (q *Queue[K]) caughtUp(fn func()) {
+func (q *core[K]) caughtUp(fn func()) {
 	for until, done := machine.Never, false; !done; {
 		q.locked(func() {
 			now := q.now()
 			until = min(until, now)
 			q.noteQuery(now)
 			q.m.Expire(now)
-			if done = !q.m.Behind(until); done {
-				q.m.Sort()
+			done = !q.m.Behind(until)
+			if done {
+				q.settleLimits()
 				fn()
 			}
 		})

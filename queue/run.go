@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-
-	"github.com/wakeq/wakeq/internal/machine"
 )
 
 // Run calls Next, fn and Finish over and over on each of workers goroutines. It
@@ -47,7 +45,7 @@ func (q *Queue[K]) Run(ctx context.Context, workers int, fn func(context.Context
 var errWorkerDied = errors.New("wakeq: worker died")
 
 // ErrInterrupted is the cause that the context of an interrupted run ends with.
-var ErrInterrupted = machine.ErrInterrupted
+var ErrInterrupted = errors.New("wakeq: run was interrupted")
 
 // RunContext returns a child of parent for key's run. It is cancelled with the cause
 // [ErrInterrupted] once one of [Config.Interrupts] has interrupted the run, even if that was
@@ -56,6 +54,15 @@ func (q *Queue[K]) RunContext(parent context.Context, key K) context.Context {
 	ctx, cancel := context.WithCancelCause(parent)
 	q.lock()
 	defer q.unlock()
-	q.m.OnStop(q.now(), key, cancel)
+	debt, _ := q.m.Watch(q.now(), key)
+	q.tellFollowers() // of what came before
+	switch {
+	case debt.Interrupted:
+		cancel(ErrInterrupted)
+	case !debt.Running:
+		cancel(nil)
+	default:
+		q.cancelWithRun(key, cancel)
+	}
 	return ctx
 }

@@ -126,8 +126,7 @@ func TestALimitThatSwingsIsNotExceeded(t *testing.T) {
 	})
 }
 
-// A line has one turn among the groups. If it outlasted the shortage, fifty groups would get the share of one.
-func TestALineDissolvesWhenTheWorkersAreSlowerThanItsLimiter(t *testing.T) {
+func TestGroupsThatShareALimiterGetTheirTurnsWhenTheWorkersAreSlowerThanIt(t *testing.T) {
 	for limit, least := range map[rate.Limit]int{1000: 950, 20: 280} {
 		l := rate.NewLimiter(limit, 50)
 		q, clock := onFakeClock(config{Group: tenant, GroupLimits: func(group string) queue.Limits {

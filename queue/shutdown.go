@@ -28,6 +28,8 @@ func (q *Queue[K]) ShutDownWithDrain() { <-q.drain(false).done }
 // Drain shuts down, and then waits until no key is running, and none is Ready but behind
 // a pause. It returns [ErrPaused] if one is, and ctx.Err() if ctx ends first. Nothing else
 // releases it. Retries that were pending are dropped like any timer, and are no error.
+//
+// A pause that ends by itself after the last worker has heard of the shutdown counts as still in force.
 func (q *Queue[K]) Drain(ctx context.Context) error {
 	for {
 		d := q.drain(true)
@@ -35,22 +37,14 @@ func (q *Queue[K]) Drain(ctx context.Context) error {
 		case <-d.done:
 		case <-ctx.Done():
 		}
-		// A pause may have ended with nobody there to ring its alarm.
-		var err error
-		again := false
-		q.caughtUp(func() {
-			switch {
-			case slices.Contains(q.drainers, d):
+		q.locked(func() {
+			if slices.Contains(q.drainers, d) {
 				q.releaseDrainers(func(other *drainer) bool { return other == d })
-				err = ctx.Err()
-			case !q.drained(d):
-				again = true
-			case q.m.Count(machine.Ready) > 0:
-				err = ErrPaused
+				d.err, d.stale = ctx.Err(), false
 			}
 		})
-		if !again {
-			return err
+		if !d.stale {
+			return d.err
 		}
 	}
 }
@@ -63,13 +57,13 @@ func (q *Queue[K]) ShuttingDown() bool {
 }
 
 // shutDown closes the machine and calls fn in one step, and then works off all alarms.
-func (q *Queue[K]) shutDown(fn func()) {
+func (q *core[K]) shutDown(fn func()) {
 	var sink interface{ Close() }
 	q.locked(func() {
-		if !q.m.Closed() {
-			q.m.Close(q.now())
+		if q.m.Close(q.now()) {
 			q.keepTime(false)
-			if sink, q.gauges.next = q.sink, machine.Never; q.closed != nil {
+			sink, q.gauges.next = q.sink, machine.Never
+			if q.closed != nil {
 				close(q.closed)
 			}
 		}
@@ -81,13 +75,25 @@ func (q *Queue[K]) shutDown(fn func()) {
 	q.caughtUp(func() {})
 }
 
+type draining struct {
+	drainers []*drainer
+
+	// A worker has heard of the shutdown with no run in progress, so it may have been the last. No worker
+	// has come since, and nobody has lifted a pause, as one would who means to bring some.
+	deserted bool
+}
+
 // A drainer waits for the running keys.
 type drainer struct {
 	ready bool // and for the Ready ones
 	done  chan struct{}
+
+	// As of its release.
+	err   error
+	stale bool // alarms were overdue, so a pause may have ended
 }
 
-func (q *Queue[K]) drain(ready bool) *drainer {
+func (q *core[K]) drain(ready bool) *drainer {
 	d := &drainer{ready: ready, done: make(chan struct{})}
 	q.shutDown(func() {
 		q.drainers = append(q.drainers, d)
@@ -96,15 +102,19 @@ func (q *Queue[K]) drain(ready bool) *drainer {
 	return d
 }
 
-func (q *Queue[K]) drained(d *drainer) bool {
-	return q.m.Runs() == 0 && (!d.ready || q.m.Exhausted())
+func (q *core[K]) drained(d *drainer) bool {
+	return q.m.Runs() == 0 && (!d.ready || q.deserted || q.m.Exhausted())
 }
 
-func (q *Queue[K]) releaseDrainers(which func(*drainer) bool) {
+func (q *core[K]) releaseDrainers(which func(*drainer) bool) {
 	q.drainers = slices.DeleteFunc(q.drainers, func(d *drainer) bool {
 		if !which(d) {
 			return false
 		}
+		if q.m.Count(machine.Ready) > 0 {
+			d.err = ErrPaused
+		}
+		d.stale = q.m.Behind(q.m.Now())
 		close(d.done)
 		q.waiters--
 		return true

@@ -73,8 +73,8 @@ func (q *Queue[K]) Stats() (s Stats) {
 			BackingOff: q.m.Gated(machine.Backoff),
 			Hot:        q.m.Hot(),
 
-			Paused:  q.m.Paused(),
-			Blocked: q.m.Blocked(),
+			Paused:  q.m.Limits().Paused(),
+			Blocked: q.m.Limits().Blocked(q.m.Count(machine.Ready)),
 		}
 	})
 	return s
@@ -96,11 +96,9 @@ func (q *Queue[K]) Explain(key K) Status {
 // status puts the timers in room, if they fit.
 func (q *Queue[K]) status(key K, m machine.Status, origin time.Time, room []Timer) Status {
 	s := Status{State: State(m.State), Pending: q.names.reason(m.Pending), Failures: q.NumRequeues(key)}
-	if s.Hot = m.Hot; m.Gate != machine.NoGate {
+	s.Hot, s.Group, s.Blocked = m.Hot, m.Group, q.blocked(m)
+	if m.Gate != machine.NoGate {
 		s.Gate, s.NotBefore = m.Gate.String(), origin.Add(time.Duration(m.Opens))
-	}
-	if s.Group, s.Blocked = m.Group, m.Blocker.String(); s.State == Ready && q.m.Paused() {
-		s.Blocked = "pause"
 	}
 	if len(m.Timers) > 0 {
 		s.Timers = slices.Grow(room, len(m.Timers))[:0:len(m.Timers)]
@@ -112,6 +110,13 @@ func (q *Queue[K]) status(key K, m machine.Status, origin time.Time, room []Time
 		return cmp.Or(a.When.Compare(b.When), cmp.Compare(a.Trigger, b.Trigger))
 	})
 	return s
+}
+
+func (q *core[K]) blocked(m machine.Status) string {
+	if m.State == machine.Ready && q.m.Limits().Paused() {
+		return "pause"
+	}
+	return m.Blocker.String()
 }
 
 // All yields the keys that are not Idle, in no order. It yields exactly once every

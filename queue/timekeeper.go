@@ -9,7 +9,7 @@ import (
 
 // keepTime starts or stops the timekeeper: the one goroutine of a measured queue, which rings
 // alarms and updates the gauges on time even if every worker is stuck.
-func (q *Queue[K]) keepTime(on bool) {
+func (q *core[K]) keepTime(on bool) {
 	switch {
 	case on && q.timekeeper == nil:
 		q.timekeeper = newSleeper()
@@ -24,7 +24,7 @@ func (q *Queue[K]) keepTime(on bool) {
 }
 
 // keepTimeOnce works off a batch of alarms or else sleeps. It reports false once s is dismissed.
-func (q *Queue[K]) keepTimeOnce(s *sleeper) bool {
+func (q *core[K]) keepTimeOnce(s *sleeper) bool {
 	q.lock()
 	defer q.unlock()
 	if q.timekeeper != s {
@@ -53,14 +53,15 @@ func (g *gauges) schedule(now machine.Time) {
 	g.next = now.Add(series.Period - now.Since(g.origin)%series.Period)
 }
 
-func (q *Queue[K]) updateGauges(now machine.Time) {
+func (q *core[K]) updateGauges(now machine.Time) {
 	var total float64
 	var longest time.Duration
 	for i := range q.m.Runs() {
 		_, _, start := q.m.RunAt(i)
 		total, longest = total+now.Since(start).Seconds(), max(longest, now.Since(start))
 	}
-	if q.gauges.next = machine.Never; q.m.Runs() > 0 {
+	q.gauges.next = machine.Never
+	if q.m.Runs() > 0 {
 		q.gauges.schedule(now)
 	}
 	q.sink.Unfinished(total, longest.Seconds())

@@ -48,13 +48,7 @@ func (t Trigger[K]) WithPriority(p int) Trigger[K] {
 }
 
 // Add records an event for key.
-func (t Trigger[K]) Add(key K) {
-	t.queue().submit(key, call{kind: event, trigger: t.cause.Trigger, priority: t.cause.Priority})
-}
-
-func (t Trigger[K]) deadline(d time.Duration, p machine.Policy) call {
-	return call{kind: deadline + callKind(p), trigger: t.cause.Trigger, priority: t.cause.Priority, delay: d}
-}
+func (t Trigger[K]) Add(key K) { t.queue().add(key, t.cause) }
 
 // After gives the trigger's timer for key the deadline d from now. With d <= 0 the
 // deadline is now: it goes through the policy, and fires at once.
@@ -62,7 +56,7 @@ func (t Trigger[K]) deadline(d time.Duration, p machine.Policy) call {
 //
 // Time saturates 292 years after the queue was made, and such a deadline never fires.
 func (t Trigger[K]) After(key K, d time.Duration, p Policy) {
-	t.queue().submit(key, t.deadline(d, p.machine()))
+	t.queue().after(key, t.cause, d, p.machine())
 }
 
 // At is After with the time from now until when. Setting the wall clock afterwards

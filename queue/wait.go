@@ -42,7 +42,8 @@ type sleeperList struct {
 }
 
 func (l *sleeperList) push(s *sleeper) {
-	if s.above, s.below = nil, l.top; l.top != nil {
+	s.above, s.below = nil, l.top
+	if l.top != nil {
 		l.top.above = s
 	}
 	l.top = s
@@ -63,10 +64,10 @@ func (l *sleeperList) remove(s *sleeper) {
 }
 
 // wakeTime returns when the watch must look at the queue again.
-func (q *Queue[K]) wakeTime() machine.Time { return min(q.m.NextAlarm(), q.gauges.next) }
+func (q *core[K]) wakeTime() machine.Time { return min(q.m.NextAlarm(), q.gauges.next) }
 
 // mayWake is false if wake has nothing to do: nobody waits, or only a timekeeper whose timer is set.
-func (q *Queue[K]) mayWake() bool {
+func (q *core[K]) mayWake() bool {
 	return q.waiters > 0 && (q.waiters > 1 || q.timekeeper == nil || q.watch != q.timekeeper || !q.watchedUntil(q.wakeTime()))
 }
 
@@ -77,7 +78,7 @@ func (b *blocking) watchedUntil(at machine.Time) bool {
 }
 
 // wake signals those for whom there is something to do.
-func (q *Queue[K]) wake() {
+func (q *core[K]) wake() {
 	if len(q.drainers) > 0 {
 		q.releaseDrainers(q.drained)
 	}
@@ -100,7 +101,7 @@ func (q *Queue[K]) wake() {
 }
 
 // wakeWorker leaves the watch asleep if it can.
-func (q *Queue[K]) wakeWorker() {
+func (q *core[K]) wakeWorker() {
 	if q.idle.top != nil {
 		q.signal(q.idle.top)
 	} else if q.watch != nil && q.watch != q.timekeeper {
@@ -108,7 +109,7 @@ func (q *Queue[K]) wakeWorker() {
 	}
 }
 
-func (q *Queue[K]) signal(s *sleeper) {
+func (q *core[K]) signal(s *sleeper) {
 	worker := s != q.timekeeper
 	if !s.asleep || worker && q.waking {
 		return
@@ -118,8 +119,9 @@ func (q *Queue[K]) signal(s *sleeper) {
 	s.signal <- struct{}{}
 }
 
-func (q *Queue[K]) leaveSleep(s *sleeper, worker bool) {
-	if s.asleep = false; s == q.watch {
+func (q *core[K]) leaveSleep(s *sleeper, worker bool) {
+	s.asleep = false
+	if s == q.watch {
 		q.watch = nil
 	} else if worker {
 		q.idle.remove(s)
@@ -128,7 +130,7 @@ func (q *Queue[K]) leaveSleep(s *sleeper, worker bool) {
 
 // blockWorker releases the lock until there may be a key for the caller, or cancel is
 // closed. It holds the lock again when it returns.
-func (q *Queue[K]) blockWorker(now machine.Time, cancel <-chan struct{}) {
+func (q *core[K]) blockWorker(now machine.Time, cancel <-chan struct{}) {
 	s := q.spares.top
 	if s != nil {
 		q.spares.remove(s)
@@ -144,7 +146,7 @@ func (q *Queue[K]) blockWorker(now machine.Time, cancel <-chan struct{}) {
 }
 
 // sleep is blockWorker for the timekeeper too. It reports whether s was signalled.
-func (q *Queue[K]) sleep(s *sleeper, now machine.Time, cancel <-chan struct{}) bool {
+func (q *core[K]) sleep(s *sleeper, now machine.Time, cancel <-chan struct{}) bool {
 	worker := s != q.timekeeper
 	var ring <-chan time.Time
 	switch at := q.wakeTime(); {
@@ -177,7 +179,8 @@ func (q *Queue[K]) sleep(s *sleeper, now machine.Time, cancel <-chan struct{}) b
 	}
 
 	q.lock()
-	if q.waiters--; rang {
+	q.waiters--
+	if rang {
 		q.timer.heard(ring)
 	}
 	if s.asleep {

@@ -12,7 +12,7 @@ const walkBatch = 128 >> (6 * invariants.Tiny)
 // walk visits each slot from first up to what end returns at the start, with the lock held and
 // with the origin of clock.readOrigin. After each batch it calls between, without the lock, and
 // stops if that reports false. Meanwhile no key or group changes its slot.
-func (q *Queue[K]) walk(first int32, end func() int32, visit func(slot int32, origin time.Time), between func() bool) {
+func (q *core[K]) walk(first int32, end func() int32, visit func(slot int32, origin time.Time), between func() bool) {
 	q.lock()
 	q.m.Pin()
 	last := end()
@@ -24,7 +24,7 @@ func (q *Queue[K]) walk(first int32, end func() int32, visit func(slot int32, or
 			now, origin := q.clock.readOrigin()
 			q.noteQuery(now)
 			q.m.Expire(now)
-			q.m.Sort()
+			q.settleLimits()
 			for slot := from; slot < from+walkBatch; slot++ {
 				visit(slot, origin)
 			}
@@ -53,10 +53,12 @@ func (p *pairs[A, B]) flush(yield func(A, B) bool) bool {
 	return true
 }
 
-func (q *Queue[K]) unpin() {
+func (q *core[K]) unpin() {
 	q.lock()
 	defer q.mu.Unlock()
-	for q.m.Unpin(); q.m.Compact(); q.lock() {
+	q.m.Unpin()
+	for q.m.Compact() {
 		q.mu.Unlock()
+		q.lock()
 	}
 }

@@ -3,7 +3,6 @@ package queue
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/wakeq/wakeq/internal/machine"
 )
@@ -52,11 +51,11 @@ func (q *Queue[K]) TryNext() (Work[K], bool) {
 	return q.work(&w), true
 }
 
-func (q *Queue[K]) work(w *machine.Work[K]) Work[K] {
+func (q *core[K]) work(w *machine.Work[K]) Work[K] {
 	return Work[K]{Key: w.Key, Reason: q.names.reason(w.Reason), Priority: w.Priority, Hot: w.Hot}
 }
 
-func (q *Queue[K]) next(ctx context.Context, w *machine.Work[K]) error {
+func (q *core[K]) next(ctx context.Context, w *machine.Work[K]) error {
 	q.lock()
 	defer q.unlock()
 	for now := q.now(); ; {
@@ -68,8 +67,10 @@ func (q *Queue[K]) next(ctx context.Context, w *machine.Work[K]) error {
 		case q.m.Behind(now) || q.m.CanStart():
 			now = q.nextBatch()
 		case q.m.Exhausted():
+			q.deserted = q.m.Runs() == 0
 			return ErrShutDown
 		default:
+			q.deserted = false
 			q.blockWorker(now, ctx.Done())
 			now = q.now()
 		}
@@ -77,26 +78,40 @@ func (q *Queue[K]) next(ctx context.Context, w *machine.Work[K]) error {
 }
 
 // nextBatch lets others have the lock between two batches of work, and returns the time.
-func (q *Queue[K]) nextBatch() machine.Time {
+func (q *core[K]) nextBatch() machine.Time {
 	q.wakeAndUnlock()
 	q.lock()
 	return q.now()
 }
 
 // handOut starts a run, if a batch of work finds a key that may start.
-func (q *Queue[K]) handOut(now machine.Time, w *machine.Work[K]) bool {
-	turn, ok := q.m.Choose(now)
+func (q *core[K]) handOut(now machine.Time, w *machine.Work[K]) bool {
+	offer := q.m.Choose(now, w)
 	if q.m.Unreported() {
 		q.notifyObservers()
 	}
-	if !ok {
+	if offer == nil || offer.Paced() && !q.secureTokens(offer) {
+		*w = machine.Work[K]{}
+		q.settleLimits()
 		return false
 	}
-	if q.m.Describe(turn, w); q.m.Logging() {
-		q.reportHandOut(turn, w) // first, so that if an observer panics the key is still Ready
+	if q.m.Logging() {
+		q.reportHandOut(offer, w) // first, so that if an observer panics the key is still Ready
 	}
-	q.m.Take(turn, w)
+	if offer.Paced() {
+		q.paces.Spend(&offer.Turn)
+	}
+	q.m.Take(w)
+	q.deserted = false
 	return true
+}
+
+func (q *core[K]) secureTokens(offer *machine.Offer) bool {
+	refused, reading := q.paces.Secure(&offer.Turn)
+	if refused != nil {
+		q.m.Refuse(refused, reading)
+	}
+	return refused == nil
 }
 
 // Done ends key's run. If the key is Dirty it joins the back of the queue. Done
@@ -137,19 +152,18 @@ func (q *Queue[K]) finish(key K, err error, priority *int) {
 		}
 		return
 	}
-	run, ok := q.m.FindRun(q.clock.read(), key)
+	f, ok := q.m.FindFailure(q.clock.read(), key)
 	if !ok {
 		return
 	}
-	var d time.Duration
-	if q.m.CountsAsFailure(run) {
-		if d = q.limiter.Load().When(key); q.sink != nil && !q.m.Closed() {
-			q.sink.Retried(d)
+	if f.Counts {
+		f.Delay = q.limiter.Load().When(key)
+		if q.sink != nil && !q.m.Closed() {
+			q.sink.Retried(f.Delay)
 		}
 	}
-	p := q.m.RunPriority(run)
 	if priority != nil {
-		p = *priority
+		f.Priority = *priority
 	}
-	q.m.Fail(run, err, p, d)
+	q.m.Fail(&f, err)
 }

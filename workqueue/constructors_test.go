@@ -2,6 +2,7 @@
 package workqueue_test
 
 import (
+	"errors"
 	"reflect"
 	"sync/atomic"
 	"testing"
@@ -112,6 +113,15 @@ func TestARateLimitingQueueOnADelayingOneKeepsTheDeadline(t *testing.T) {
 		if len(timers) != 2 || timers[0].When.Sub(clock.Now()) != delay || timers[1].When.Sub(clock.Now()) != time.Hour {
 			t.Errorf("queue %d: the timers are %v", key, timers)
 		}
+		native.Add(key)
+		native.Get()
+		native.Trigger("retry").Cancel(key)
+		native.Finish(key, errors.New("failed"))
+		if s := native.Explain(key); s.Failures != 2 || limiter.NumRequeues(key) != 2 || s.Timers[0].When.Sub(clock.Now()) != delay {
+			t.Errorf("queue %d: after Finish its own limiter has %d failures, and the key is %v", key, limiter.NumRequeues(key), s)
+		}
+		native.Forget(key)
+		q.AddRateLimited(key)
 		failures := q.NumRequeues(key)
 		if q.Forget(key); failures != 1 || limiter.NumRequeues(key) != 0 {
 			t.Errorf("queue %d: %d failures, and %d after Forget", key, failures, limiter.NumRequeues(key))

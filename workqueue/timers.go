@@ -44,7 +44,7 @@ func NewTypedRateLimitingQueue[T comparable](rateLimiter TypedRateLimiter[T]) Ty
 }
 
 // NewTypedRateLimitingQueueWithConfig returns a wakeq queue. If config has a DelayingQueue
-// that is one, that takes rateLimiter and is the result. Around any other DelayingQueue it
+// that is one, the result is that queue, with the failure counts of rateLimiter. Around any other DelayingQueue it
 // returns client-go's rate-limiting queue, where a retry is an AddAfter and can erase a deadline.
 func NewTypedRateLimitingQueueWithConfig[T comparable](rateLimiter TypedRateLimiter[T], config TypedRateLimitingQueueConfig[T]) TypedRateLimitingInterface[T] {
 	switch inner, native := Native(config.DelayingQueue); {
@@ -55,27 +55,14 @@ func NewTypedRateLimitingQueueWithConfig[T comparable](rateLimiter TypedRateLimi
 	case rateLimiter == nil || hook.Of[T](inner).AdoptLimiter(rateLimiter):
 		return inner
 	default:
-		return &relimited[T]{inner, rateLimiter}
+		return hook.Of[T](inner).WithLimiter(rateLimiter).(*queue.Queue[T])
 	}
 }
-
-// relimited is a queue that has a limiter already, as seen with another.
-type relimited[K comparable] struct {
-	*queue.Queue[K]
-	limiter TypedRateLimiter[K]
-}
-
-func (q *relimited[K]) AddRateLimited(key K)  { hook.Of[K](q.Queue).Retry(key, q.limiter.When(key)) }
-func (q *relimited[K]) Forget(key K)          { q.limiter.Forget(key) }
-func (q *relimited[K]) NumRequeues(key K) int { return q.limiter.NumRequeues(key) }
 
 // Native returns the wakeq queue that q is, with its triggers, Remove and Explain.
 // It reports false for any other: one without timers, client-go's around a queue
 // given in its config, or a wrapper.
 func Native[K comparable](q TypedInterface[K]) (*queue.Queue[K], bool) {
-	if outer, ok := q.(*relimited[K]); ok {
-		return outer.Queue, true
-	}
 	native, ok := q.(*queue.Queue[K])
 	return native, ok
 }

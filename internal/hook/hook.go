@@ -20,6 +20,8 @@ type Queue[K comparable] interface {
 	// AdoptLimiter sets the Limiter of a queue that was made with none. It reports
 	// false, and does nothing, if the queue has been given one by now.
 	AdoptLimiter(l ratelimit.Limiter[K]) bool
+	// WithLimiter returns a *queue.Queue that is this one in all but its Limiter.
+	WithLimiter(l ratelimit.Limiter[K]) interface{ Add(K) }
 	// Retry is AddRateLimited with the delay given.
 	Retry(key K, d time.Duration)
 	// Rescheduler returns a trigger's After under Replace, except that the priority

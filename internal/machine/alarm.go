@@ -31,17 +31,18 @@ func (m *Machine[K]) Expire(now Time) {
 	m.setTime(now)
 	ready := m.counts[Ready]
 	for n := 0; n < Batch && m.Behind(now); n++ {
-		if n > 0 && m.large() {
+		if n > 0 && m.Large() {
 			m.warmAlarms()
 		}
-		slot, ok := m.alarms.First()
-		if m.limitAlarms.next <= now && (!ok || m.limitAlarms.first().before(m.filed(slot))) {
-			m.ringLimit()
+		if slot, ok := m.alarms.First(); m.nextLimit <= now && (!ok || m.nextLimit <= Time(m.alarms.Next())) {
+			m.limits.Ring(now)
+			m.limitsChanged()
 		} else {
 			m.ringFiled(slot)
 		}
 	}
-	if m.credit -= m.counts[Ready] - ready; !m.Behind(now) {
+	m.credit -= m.counts[Ready] - ready
+	if !m.Behind(now) {
 		m.credit = Batch
 	}
 	m.credit = max(m.credit, 1-Batch)

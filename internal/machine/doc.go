@@ -1,9 +1,10 @@
 // Package machine is the queue's state machine. It stores facts about each key:
 // whether it is running, its events, its timers, their firings and its gates.
 // Every mutation changes facts and then calls settle, the one function that puts
-// the key where those facts say it belongs. Groups work the same way, with settleGroup.
+// the key where those facts say it belongs. A Ready key is then package limit's.
 //
-// It has no lock, clock, randomness or goroutine, and never blocks: each call is told
-// the time. It calls no user code but Config.Group and Config.GroupLimits, and those only
-// from Sort. It imports heap, the other internal packages, a btree and x/time/rate.
+// It is pure. It has no lock, clock, channel, context or rate limiter: each call is told the
+// time, and leaves what the caller must do in its [Effects]. It calls no user code but
+// Config.Group and Config.Limits.Ask, and those only when it is whole.
+// It imports heap and other internal packages, but not pace.
 package machine

@@ -31,10 +31,11 @@ type gates uint8
 func (s gates) has(g Gate) bool { return s&g.bit() != 0 }
 
 // closedGates returns the gates that are closed to the key's events, and those that keep
-// a firing of its gated timers waiting. This is the one place that says what a gate holds.
+// a firing of its gated timers waiting.
 func (m *Machine[K]) closedGates(r *record) (events, firings gates) {
 	if s := m.side(r); s != nil {
-		if events = s.gates; events.has(Throttle) && (m.cfg.ObserveOnly || !m.bucketEmpty(s)) {
+		events = s.gates
+		if events.has(Throttle) && (m.cfg.ObserveOnly || !m.bucketEmpty(s)) {
 			events &^= Throttle.bit()
 		}
 	}
@@ -66,7 +67,8 @@ func (m *Machine[K]) passes(fired Set, closed gates) bool {
 func (m *Machine[K]) admit(e *entry) (due, events bool) {
 	s, gated := m.side(e.record), e.fired&m.cfg.Gated
 	if s != nil {
-		if e.untidy = true; e.events == 0 {
+		e.untidy = true
+		if e.events == 0 {
 			m.openGate(e, s, Debounce)
 			s.hotEvent = s.hotEvent && gated != 0
 		}

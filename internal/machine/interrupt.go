@@ -1,14 +1,9 @@
 package machine
 
-import "errors"
-
-// ErrInterrupted is the cause that the contexts of an interrupted run end with.
-var ErrInterrupted = errors.New("wakeq: run was interrupted")
-
 // interruptByEvent interrupts the key's run, if it has one, unless a gate holds its events.
 func (m *Machine[K]) interruptByEvent(e *entry) {
 	if closed, _ := m.closedGates(e.record); e.running() && closed == 0 {
-		m.interrupt(&m.runs[e.next])
+		m.interrupt(e)
 	}
 }
 
@@ -18,44 +13,28 @@ func (m *Machine[K]) interruptByFiring(e *entry, t TriggerID) {
 		return
 	}
 	if _, closed := m.closedGates(e.record); !m.cfg.Gated.has(t) || m.passes(t.bit(), closed) {
-		m.interrupt(&m.runs[e.next])
+		m.interrupt(e)
 	}
 }
 
-func (m *Machine[K]) interrupt(r *run) {
-	if r.interrupted = true; r.cancel != nil {
-		r.cancel(ErrInterrupted)
-		r.cancel = nil
+func (m *Machine[K]) interrupt(e *entry) {
+	m.run(e.slot).interrupted = true
+	if e.flags&isWatched != 0 {
+		m.notify(e, RunInterrupted)
 	}
 }
 
-// OnStop has cancel called with ErrInterrupted once key's run is interrupted, or with nil
-// when it ends. If there is no run, or it has been interrupted, that is now.
-func (m *Machine[K]) OnStop(now Time, key K, cancel func(error)) {
-	found, ok := m.FindRun(now, key)
-	if !ok {
-		cancel(nil)
-		return
-	}
-	switch r := &m.runs[found.e.next]; {
-	case r.interrupted:
-		cancel(ErrInterrupted)
-	case r.cancel == nil:
-		r.cancel = cancel
-	default:
-		earlier := r.cancel
-		r.cancel = func(cause error) {
-			cancel(cause)
-			earlier(cause)
-		}
-	}
-}
-
-// resume makes sure that the work of an interrupted run goes on, with at least its priority.
-// A firing of the retry stands in for an event, so that no Cancel of another trigger loses it.
-func (m *Machine[K]) resume(e *entry, priority int) {
+// keepWork makes sure that the work of an interrupted run goes on, with at least its priority. A key that
+// has only firings gets one of the retry too, so that no Cancel of another trigger loses the work. If all
+// are gated it gets an event instead, as a firing would take the key past its throttle.
+func (m *Machine[K]) keepWork(e *entry, priority int) {
 	e.raise = max(e.raise, priority)
-	if e.events == 0 {
+	switch {
+	case e.events != 0:
+	case e.fired&^m.cfg.Gated == 0 && !m.cfg.Gated.has(OnRetry):
+		m.setPriority(e.slot, ofEvents, &e.eventPriority, priority)
+		e.events = OnRetry.bit()
+	default:
 		m.recordFiring(e, Cause{OnRetry, priority}, m.now)
 	}
 }

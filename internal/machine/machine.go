@@ -3,6 +3,7 @@ package machine
 import (
 	"math"
 
+	"github.com/wakeq/wakeq/internal/limit"
 	"github.com/wakeq/wakeq/internal/paged"
 	"github.com/wakeq/wakeq/internal/table"
 )
@@ -10,43 +11,27 @@ import (
 // A Machine is the state of one queue.
 //
 // Its methods are told the time, which is below Never. It may be Unread if the
-// method is given no duration, and Timed is false.
+// method is given no duration, and NeedsTime is false.
 type Machine[K comparable] struct {
-	timeline
-	cfg    Config[K]
-	timed  bool // the Config makes every call depend on the time
-	gating bool // it lets a key that has no side record wait behind a gate
-
-	keys           table.Table[K, record]
-	times          paged.Array[Time] // by slot: of the inline timer
-	sides          paged.Slab[side]
-	extras         paged.Slab[extra]
-	widePriorities table.Table[wideKey[K], int]
-	runs           []run
-	awaited        table.Table[K, *Progress]
-	pins           int // iterations in progress; keys and groups stay in their slots while there are any
+	store[K]
+	Effects[K]
+	cfg     Config[K]
+	clocked bool // the Config makes every call depend on the time
+	gating  bool // it lets a key that has no side record wait behind a gate
 
 	counts [numStates]int // keys in each state; that of Idle means nothing
 	gated  [numGates]int  // keys that wait for each gate; that of NoGate means nothing
 	hot    int            // keys that are hot
+	runs   []run
 
-	credit int  // how many keys a mass expiry may make Ready: see keepUp
-	ranked bool // there are groups, or some call has had a priority other than 0
+	pins   int // iterations in progress; keys and groups stay in their slots while there are any
+	credit int // how many keys a mass expiry may make Ready: see keepUp
 
-	ready links // Ready keys that are in no lane, first due first
-	order
-	groups
-	limiters
-	paused  bool
-	resumed Time // when a pause of every key last ended, or Unread
+	limits limit.Set // has the Ready keys
+	offer  Offer
 
-	handOuts  uint32 // so far
-	checks    uint32 // calls of Check
-	warmFor   int    // how many more alarms have had their records fetched
-	warmed    int64  // keeps the compiler from dropping the loads in warm.go
-	warmedKey K      // likewise
-
-	log[K]
+	checks uint32 // calls of Check
+	warmer[K]
 }
 
 // Generic code is compiled in the package that instantiates it, and Go can inline its
@@ -57,28 +42,21 @@ var _ *Machine[int]
 // New returns a Machine with no keys.
 func New[K comparable](cfg Config[K]) Machine[K] {
 	cfg.prompt = OnRetry.bit()
+	clocked := cfg.Quiet > 0 || cfg.Refill > 0 || cfg.Limits.Clocked()
+	always := clocked || cfg.Observed
 	return Machine[K]{
-		timeline:       timeline{next: Never, limitAlarms: limitAlarms{next: Never}},
-		cfg:            cfg,
-		gating:         cfg.Backoff || cfg.Gated != 0,
-		timed:          cfg.Quiet > 0 || cfg.Refill > 0 || cfg.Pace != nil || cfg.GroupLimits != nil,
-		keys:           table.New[K, record](),
-		widePriorities: table.New[wideKey[K], int](),
-		awaited:        table.New[K, *Progress](),
-		resumed:        Unread,
-		ranked:         cfg.Group != nil,
-		ready:          links{mainList, mainList},
-		order:          newOrder(),
-		groups:         newGroups(),
-		limiters:       newLimiters(cfg.Pace, cfg.Epoch),
-		log:            log[K]{logging: cfg.Observed},
+		store: store[K]{
+			timeline:       timeline{next: Never, nextLimit: Never, alwaysTimed: always, needsTime: always},
+			keys:           table.New[K, record](),
+			widePriorities: table.New[wideKey[K], int](),
+			ranked:         cfg.Group != nil,
+		},
+		Effects: Effects[K]{logging: cfg.Observed},
+		cfg:     cfg,
+		clocked: clocked,
+		gating:  cfg.Backoff || cfg.Gated != 0,
+		limits:  limit.New(cfg.Limits),
 	}
-}
-
-// Timed reports whether a call that is given no duration needs the time. Reading
-// the clock costs as much as an Add.
-func (m *Machine[K]) Timed() bool {
-	return m.logging || m.timed || m.next != Never || m.alarms.Len() > 0
 }
 
 // Count returns the number of keys in a state other than Idle.
@@ -106,7 +84,7 @@ func (m *Machine[K]) find(now Time, key K, create bool) entry {
 	hash := m.keys.Hash(key)
 	slot, c := m.keys.Find(key, hash)
 	switch {
-	case c != nil && m.large():
+	case c != nil && m.Large():
 		m.warmKey(slot)
 	case c != nil:
 	case !create || key != key: //nolint:gocritic,staticcheck // NaN
@@ -131,7 +109,7 @@ func (m *Machine[K]) settle(e *entry) {
 	if gated {
 		due, events = m.admit(e)
 	}
-	from, to := r.state, derive(r.running(), due, pending, armed)
+	from, to := r.state(), derive(r.running(), due, pending, armed)
 
 	was, priority := 0, 0
 	if m.ranked {
@@ -139,25 +117,22 @@ func (m *Machine[K]) settle(e *entry) {
 	}
 	if to != from || priority != was {
 		if from == Ready {
-			m.dequeue(e)
+			m.limits.Leave(e.slot, r.kind())
 		}
-		switch {
-		case to != Ready:
-		case priority == 0 && m.top == noLane || m.cfg.Group != nil:
-			m.link(e, mainList, &m.ready)
-		default:
-			m.enqueue(e, priority)
+		if to == Ready {
+			m.limits.Order.Push(e.slot, priority, r.kind())
 		}
 		m.counts[from]--
 		m.counts[to]++
-		r.state = to
+		r.setState(to)
 		if m.logging {
 			m.logChange(e, from, was, priority)
 		}
 	}
 
-	if m.awaited.Len() > 0 && !m.owed(r) {
-		m.releaseWaiters(e.slot)
+	if r.flags&isWatched != 0 && !m.owed(r) {
+		m.notify(e, NothingOwed)
+		r.flags &^= isWatched
 	}
 	if e.untidy || to == Idle {
 		m.tidy(e)
@@ -167,7 +142,7 @@ func (m *Machine[K]) settle(e *entry) {
 // tidy frees what a key that has been settled no longer needs.
 func (m *Machine[K]) tidy(e *entry) {
 	if s := m.side(e.record); s != nil {
-		if e.state == Idle {
+		if e.state() == Idle {
 			s.carried = 0
 		}
 		if e.inline.mode() == 0 && s.extras == noExtra {
@@ -177,7 +152,7 @@ func (m *Machine[K]) tidy(e *entry) {
 	} else if e.untidy && e.inline == 0 {
 		m.unfile(e.slot)
 	}
-	if e.state == Idle && e.inline == 0 {
+	if e.state() == Idle && e.inline == 0 {
 		m.keys.Delete(e.slot)
 		if m.keys.Sparse() || m.keys.Top()%paged.PageSize == paged.PageSize-1 {
 			m.compactKeys()
@@ -191,8 +166,10 @@ func (m *Machine[K]) Add(now Time, key K, c Cause) {
 	if e.record == nil {
 		return
 	}
-	if m.timed {
+	if m.clocked {
 		m.gateEvent(&e)
+	} else if e.state() == Ready && e.events.has(c.Trigger) && !m.ranked && c.Priority == 0 {
+		return // a storm of events is made of these
 	}
 	if (m.ranked || c.Priority != 0) && (e.events == 0 || c.Priority > m.priority(e.slot, ofEvents, e.eventPriority)) {
 		m.setPriority(e.slot, ofEvents, &e.eventPriority, c.Priority)
@@ -214,7 +191,7 @@ func (m *Machine[K]) Remove(now Time, key K) {
 	var keep Set
 	if !e.running() {
 		e.events, e.fired = 0, 0
-	} else if m.runs[e.next].retryAsked {
+	} else if m.run(e.slot).retryAsked {
 		keep = OnRetry.bit()
 	}
 	m.disarmAll(&e, keep)

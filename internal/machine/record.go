@@ -1,6 +1,10 @@
 package machine
 
-import "math"
+import (
+	"math"
+
+	"github.com/wakeq/wakeq/internal/order"
+)
 
 // A key's facts are stored by how common they are:
 //
@@ -8,13 +12,9 @@ import "math"
 //	side    while there is more: a carried Reason, and what the gates need
 //	extra   each further timer, and each gate that has an alarm
 //
-// The record is 28 bytes, which with a string key and its hash make a cell of 48. The
-// inline timer's time is in Machine.times, so that a queue without timers has none.
+// The record is 20 bytes, which with a string key and its hash make a cell of 40. The
+// inline timer's time is in store.times, so that a queue without timers has none.
 type record struct {
-	// A Ready key is linked into a list. A running key has prev == isRunning, and
-	// next is its index in Machine.runs.
-	links
-
 	events, fired Set
 
 	// With a side record, its index. Otherwise the inline timer's sequence number or,
@@ -25,13 +25,23 @@ type record struct {
 	eventPriority priority // while it has events
 	timerPriority priority // while it has an inline timer
 
-	state  State // as of the last settle
+	flags  flags
 	inline inline
 }
 
-const isRunning = math.MinInt32
+// flags holds the key's State as of the last settle, and the facts that take one bit.
+type flags uint8
 
-func (r *record) running() bool { return r.prev == isRunning }
+const (
+	stateBits flags = 1<<3 - 1
+	isRunning flags = 1 << 3
+	isWatched flags = 1 << 4 // the caller wants Notices of it
+)
+
+func (r *record) state() State     { return State(r.flags & stateBits) }
+func (r *record) setState(s State) { r.flags = r.flags&^stateBits | flags(s) }
+func (r *record) running() bool    { return r.flags&isRunning != 0 }
+func (r *record) kind() order.Kind { return order.Quick }
 
 // inline holds the inline timer's trigger and mode, and the flag hasSide.
 type inline uint8
@@ -83,12 +93,12 @@ type entry struct {
 	raise  int  // the highest priority that has fired since the last settle
 }
 
-func (m *Machine[K]) entry(slot int32) entry {
+func (m *store[K]) entry(slot int32) entry {
 	return entry{record: &m.keys.At(slot).Val, slot: slot, raise: math.MinInt}
 }
 
 // side returns the key's side record, or nil.
-func (m *Machine[K]) side(r *record) *side {
+func (m *store[K]) side(r *record) *side {
 	if r.inline&hasSide == 0 {
 		return nil
 	}
@@ -96,7 +106,7 @@ func (m *Machine[K]) side(r *record) *side {
 }
 
 // needSide returns the key's side record, which it makes if there is none.
-func (m *Machine[K]) needSide(e *entry) *side {
+func (m *store[K]) needSide(e *entry) *side {
 	if e.inline&hasSide == 0 {
 		s := side{owner: e.slot, extras: noExtra}
 		s.seq, s.period = m.inlineDetails(e)
@@ -106,7 +116,7 @@ func (m *Machine[K]) needSide(e *entry) *side {
 }
 
 // tidySide frees the side record s if the record can hold all that it says.
-func (m *Machine[K]) tidySide(e *entry, s *side) {
+func (m *store[K]) tidySide(e *entry, s *side) {
 	if s.timers > 0 && e.inline.mode() == 0 {
 		m.promote(e, s)
 	}
@@ -115,7 +125,8 @@ func (m *Machine[K]) tidySide(e *entry, s *side) {
 	}
 	index := int32(e.aux)
 	e.inline &^= hasSide
-	if e.aux = s.seq; e.inline.mode() >= periodic {
+	e.aux = s.seq
+	if e.inline.mode() >= periodic {
 		e.aux = s.period
 		m.fileExactly(e.slot, m.inlineAlarm(e, s.seq))
 	}

@@ -23,7 +23,7 @@ func (m *Machine[K]) Facts(now Time, key K) (f Facts) {
 	}
 	f.Pending, f.Armed, f.Running = e.events|e.fired, m.armedTriggers(e.record), e.running()
 	if f.Running {
-		r := &m.runs[e.next]
+		r := m.run(e.slot)
 		f.Events, f.Firings = r.events, r.fired
 	}
 	return f

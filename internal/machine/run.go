@@ -3,15 +3,16 @@ package machine
 import (
 	"slices"
 	"time"
+
+	"github.com/wakeq/wakeq/internal/order"
 )
 
 // A run is the facts of a key that last from its hand-out to its Done.
 type run struct {
 	priority int
-	start    Time        // known only while measuring
-	cancel   func(error) // ends its contexts; or nil
+	start    Time // known only while measuring
 	slot     int32
-	group    groupID // that it counts against
+	group    order.Group // that it counts against
 	reason   Set
 
 	events, fired Set // that it serves: its reason without what a failure has carried over
@@ -21,6 +22,9 @@ type run struct {
 	retryFired  bool // and that has fired
 	interrupted bool
 }
+
+// run returns that of a running key, which is in no list, and so has room for its index there.
+func (m *Machine[K]) run(slot int32) *run { return &m.runs[*m.limits.Order.Spare(slot)] }
 
 // Runs returns the number of running keys.
 func (m *Machine[K]) Runs() int { return len(m.runs) }
@@ -40,9 +44,10 @@ func (m *Machine[K]) Retry(now Time, key K, d time.Duration) {
 	}
 	priority := 0
 	if e.running() {
-		priority = m.runs[e.next].priority
+		priority = m.run(e.slot).priority
 	}
-	if m.retry(&e, priority, d); d <= 0 {
+	m.retry(&e, priority, d)
+	if d <= 0 {
 		m.interruptByFiring(&e, OnRetry)
 	}
 	m.settle(&e)
@@ -63,15 +68,15 @@ func (m *Machine[K]) retry(e *entry, priority int, d time.Duration) {
 	}
 	m.recordFiring(e, c, m.now)
 	if e.running() {
-		r := &m.runs[e.next]
+		r := m.run(e.slot)
 		r.retryAsked, r.retryFired = true, true
 	}
 }
 
-// noteRetryAsked notes a request for the trigger's timer, and whether it set the time.
-func (m *Machine[K]) noteRetryAsked(e *entry, t TriggerID, moved bool) {
-	if t == OnRetry && e.running() {
-		r := &m.runs[e.next]
+// noteRetryAsked notes a request for the retry timer, and whether it set the time.
+func (m *Machine[K]) noteRetryAsked(e *entry, moved bool) {
+	if e.running() {
+		r := m.run(e.slot)
 		r.retryAsked, r.retryArmed = true, r.retryArmed || moved
 	}
 }
@@ -88,9 +93,6 @@ func (m *Machine[K]) FindRun(now Time, key K) (Run, bool) {
 	return Run{e}, e.record != nil && e.running()
 }
 
-// RunPriority returns the priority that the run was handed out with.
-func (m *Machine[K]) RunPriority(r Run) int { return m.runs[r.e.next].priority }
-
 // Done ends key's run, if it has one. That has succeeded unless it has asked for a retry or
 // was interrupted. An error changes nothing but what observers are told.
 func (m *Machine[K]) Done(now Time, key K, err error) {
@@ -98,86 +100,100 @@ func (m *Machine[K]) Done(now Time, key K, err error) {
 	if e.record == nil || !e.running() {
 		return
 	}
-	outcome := Succeeded
-	switch run := &m.runs[e.next]; {
+	run, outcome := m.run(e.slot), Succeeded
+	switch {
 	case run.interrupted:
 		outcome = Interrupted
 	case run.retryAsked || err != nil:
 		outcome = Failed
 	}
-	m.end(&e, outcome, err)
+	m.end(&e, run, outcome, err)
 }
 
 // Succeed ends the run, and drops any retry that was not asked for during it.
 // With an error it gives up instead: observers are told of a failure, and waiters of a success.
 func (m *Machine[K]) Succeed(r Run, err error) {
-	e := &r.e
-	if !m.runs[e.next].retryAsked {
+	e, run := &r.e, m.run(r.e.slot)
+	if !run.retryAsked {
 		m.disarm(e, OnRetry)
 		e.fired &^= OnRetry.bit()
 	}
-	m.end(e, Succeeded, err)
+	m.end(e, run, Succeeded, err)
 }
 
-// CountsAsFailure reports whether Fail would set a retry, and so needs a delay for it.
-func (m *Machine[K]) CountsAsFailure(r Run) bool {
-	run, armed := &m.runs[r.e.next], m.isArmed(r.e.record, OnRetry)
-	switch {
-	case run.interrupted && r.e.state == Dirty:
-		return false
-	case m.cfg.ReplaceRetry:
-		return !run.retryAsked || !armed && !r.e.fired.has(OnRetry)
+// A Failure is a Run that is to end with an error.
+type Failure struct {
+	Run
+	Counts bool // Fail will set a retry
+
+	// Of that retry, for the caller to fill in or change.
+	Delay    time.Duration
+	Priority int
+}
+
+// FindFailure is FindRun for Fail.
+func (m *Machine[K]) FindFailure(now Time, key K) (f Failure, ok bool) {
+	f.Run, ok = m.FindRun(now, key)
+	if !ok {
+		return f, false
 	}
-	return !armed
+	e := &f.e
+	run, armed := m.run(e.slot), m.isArmed(e.record, OnRetry)
+	switch {
+	case run.interrupted && e.state() == Dirty:
+	case m.cfg.ReplaceRetry:
+		f.Counts = !run.retryAsked || !armed && !e.fired.has(OnRetry)
+	default:
+		f.Counts = !armed
+	}
+	f.Priority = run.priority
+	return f, true
 }
 
-// Fail ends the run and carries its Reason over to the next. If that CountsAsFailure,
-// it asks for a retry after d.
-func (m *Machine[K]) Fail(r Run, err error, priority int, d time.Duration) {
-	e := &r.e
-	run, counts, outcome := m.runs[e.next], m.CountsAsFailure(r), Failed
+// Fail ends the run, and carries its Reason over to the next.
+func (m *Machine[K]) Fail(f *Failure, err error) {
+	e := &f.e
+	run, outcome := m.run(e.slot), Failed
 	switch {
-	case run.interrupted && e.state == Dirty:
-		m.resume(e, run.priority)
+	case run.interrupted && e.state() == Dirty:
+		m.keepWork(e, run.priority)
 		outcome = Interrupted
-	case !run.retryFired && (counts || !m.cfg.ReplaceRetry):
+	case !run.retryFired && (f.Counts || !m.cfg.ReplaceRetry):
 		e.fired &^= OnRetry.bit() // an older retry: serving it would run slow failures back to back
 	}
-	if counts && !m.closed {
-		m.retry(e, priority, d)
+	if f.Counts && !m.closed {
+		m.retry(e, f.Priority, f.Delay)
 	}
 	m.needSide(e).carried = run.reason
-	m.end(e, outcome, err)
+	m.end(e, run, outcome, err)
 }
 
-func (m *Machine[K]) end(e *entry, outcome Outcome, err error) {
-	r := &m.runs[e.next]
+func (m *Machine[K]) end(e *entry, r *run, outcome Outcome, err error) {
 	start := r.start
-	if r.cancel != nil {
-		r.cancel(nil)
-		r.cancel = nil
+	if r.group != order.NoGroup {
+		m.limits.End(r.group)
 	}
-	if r.group != noGroup {
-		m.group(r.group).running--
-		m.touch(r.group)
-	}
-	if m.awaited.Len() > 0 {
-		m.noteProgress(e.slot, outcome == Succeeded)
-	}
-	if outcome == Succeeded && err != nil {
-		outcome = Failed
+	if e.flags&isWatched != 0 && outcome == Succeeded {
+		m.notify(e, RunSucceeded)
+	} else if e.flags&isWatched != 0 {
+		m.notify(e, RunFailed)
 	}
 
 	n := len(m.runs) - 1
 	if last := &m.runs[n]; r != last {
-		*r, last.cancel = *last, nil
-		m.keys.At(r.slot).Val.next = e.next
+		*r = *last
+		*m.limits.Order.Spare(r.slot) = *m.limits.Order.Spare(e.slot)
 	}
-	if m.runs = m.runs[:n]; cap(m.runs) > 8*n+4096 {
+	m.runs = m.runs[:n]
+	if cap(m.runs) > 8*n+4096 {
 		m.runs = slices.Clone(m.runs)
 	}
-	e.links = links{}
-	if m.settle(e); m.logging {
+	e.flags &^= isRunning
+	m.settle(e)
+	if m.logging {
+		if outcome == Succeeded && err != nil {
+			outcome = Failed
+		}
 		c := &m.changes[len(m.changes)-1]
 		c.Since, c.Outcome, c.Err = start, outcome, err
 	}

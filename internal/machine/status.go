@@ -1,6 +1,10 @@
 package machine
 
-import "time"
+import (
+	"time"
+
+	"github.com/wakeq/wakeq/internal/limit"
+)
 
 // A Status is the facts of a key.
 type Status struct {
@@ -10,8 +14,9 @@ type Status struct {
 	Gate    Gate
 	Opens   Time
 	Hot     bool
-	Group   string  // of a Ready or running key
-	Blocker Blocker // of a Ready key's group
+	Group   string        // of a Ready or running key
+	Blocker limit.Blocker // of a Ready key
+	Since   Time          // when a key that is due became so, if the machine measures that
 }
 
 // A Timer is an armed timer.
@@ -21,38 +26,34 @@ type Timer struct {
 	Period  time.Duration
 }
 
-// Explain returns the key's Status, with its timers appended to buf. It calls Sort.
+// Explain returns the key's Status, with its timers appended to buf. It calls SettleGroups.
 func (m *Machine[K]) Explain(now Time, key K, buf []Timer) Status {
 	e := m.find(now, key, false)
 	if e.record == nil {
 		return Status{}
 	}
-	m.Sort()
+	m.SettleGroups()
 	return m.status(&e, buf)
 }
 
 func (m *Machine[K]) status(e *entry, buf []Timer) Status {
-	st := Status{State: e.state, Pending: e.events | e.fired, Timers: buf}
+	st := Status{State: e.state(), Pending: e.events | e.fired, Timers: buf}
 	toEvents, toFirings := m.closedGates(e.record)
 	st.Gate, st.Opens = m.lastGate(e, toEvents|toFirings)
 	if s := m.side(e.record); s != nil {
 		st.Hot = s.hot
 	}
 	for id := range m.armedTriggers(e.record).all {
-		when, period := m.schedule(e, id)
-		st.Timers = append(st.Timers, Timer{id, when, period})
+		d := m.deadline(e, id)
+		st.Timers = append(st.Timers, Timer{id, d.when, d.period})
 	}
-
-	g := m.groupOf.Get(e.slot)
-	if st.Blocker = m.blocker(g); m.stopped && e.state == Ready {
-		st.Blocker = GroupPause
+	switch {
+	case e.running():
+		st.Group = m.limits.Name(m.run(e.slot).group)
+	case st.State == Ready:
+		st.Group, st.Blocker = m.limits.Name(m.limits.Order.GroupOf(e.slot)), m.limits.Blocker(e.slot)
 	}
-	if e.running() {
-		g = m.runs[e.next].group
-	}
-	if g != noGroup {
-		st.Group = m.name(g)
-	}
+	st.Since = m.dueSince.get(e.slot)
 	return st
 }
 
@@ -71,7 +72,7 @@ func (m *Machine[K]) Visit(slot int32, buf []Timer) (key K, st Status) {
 	if !m.catchUp(slot) {
 		return key, st
 	}
-	m.Sort()
+	m.SettleGroups()
 	e := m.entry(slot)
 	return m.keys.At(slot).Key, m.status(&e, buf)
 }
@@ -86,40 +87,7 @@ func (m *Machine[K]) catchUp(slot int32) bool {
 	return false
 }
 
-// A GroupStatus is the facts of a group.
-type GroupStatus struct {
-	Name           string
-	Ready, Running int
-	Limit          int
-	Blocker        Blocker
-	PausedUntil    Time // if the Blocker is GroupPause
-}
-
-// GroupSlots returns a bound above every group's slot.
-func (m *Machine[K]) GroupSlots() int32 { return m.byName.Top() }
-
-// VisitGroup returns the group in a slot, and false unless there is one with a key or a pause.
-// The slot -1 has the group "" of a machine without Config.Group. The machine must be sorted.
-func (m *Machine[K]) VisitGroup(slot int32) (st GroupStatus, ok bool) {
-	switch ungrouped := m.cfg.Group == nil; {
-	case slot < 0 && ungrouped:
-		if s, c := m.byName.Lookup(""); c != nil {
-			st = m.groupStatus(groupID(s + 1))
-		}
-		st.Ready, st.Running = m.counts[Ready], len(m.runs)
-	case slot >= 0 && slot < m.byName.Top() && m.byName.Used(slot) && (!ungrouped || m.byName.At(slot).Key != ""):
-		st = m.groupStatus(groupID(slot + 1))
-	}
-	return st, st.Ready > 0 || st.Running > 0 || st.Blocker == GroupPause
-}
-
-func (m *Machine[K]) groupStatus(g groupID) GroupStatus {
-	st := GroupStatus{Name: m.name(g), Ready: int(m.group(g).ready), Running: int(m.group(g).running)}
-	if l := m.limitsOf(g); l != nil {
-		st.Limit, st.Blocker, st.PausedUntil = l.running, l.blocker, l.pausedUntil
-		if st.Blocker == NotBlocked && st.Ready == 0 && l.line != nil && l.line.busy(m.now) {
-			st.Blocker = GroupPace // it stands in no line, as it has no key to start
-		}
-	}
-	return st
+// VisitGroup is limit.Set.Visit, at the time of the last Expire.
+func (m *Machine[K]) VisitGroup(slot int32) (limit.GroupStatus, bool) {
+	return m.limits.Visit(m.now, slot, m.counts[Ready], len(m.runs))
 }

@@ -3,9 +3,22 @@ package machine
 import (
 	"math"
 	"time"
+
+	"github.com/wakeq/wakeq/internal/paged"
+	"github.com/wakeq/wakeq/internal/table"
 )
 
-// This file stores timers, inline or as extras. The rules for them are in timer.go.
+// A store holds the facts of the keys, and files their alarms. It knows none of the rules.
+// This file has the part for timers, which are inline or extras.
+type store[K comparable] struct {
+	timeline
+	keys           table.Table[K, record]
+	times          paged.Array[Time] // by slot: of the inline timer
+	sides          paged.Slab[side]
+	extras         paged.Slab[extra]
+	widePriorities table.Table[wideKey[K], int]
+	ranked         bool // there are groups, or some call has had a priority other than 0
+}
 
 // An extra is a timer that is not inline, or a gate's alarm.
 type extra struct {
@@ -35,8 +48,8 @@ func (x *extra) alarm() alarm {
 	return alarm{x.when, x.seq}
 }
 
-// extra returns the extra with this id, or nil. So may s be.
-func (m *Machine[K]) extra(s *side, id extraID) *extra {
+// extra returns the extra with this id, or nil. The side record may be nil.
+func (m *store[K]) extra(s *side, id extraID) *extra {
 	if s == nil {
 		return nil
 	}
@@ -51,7 +64,7 @@ func (m *Machine[K]) extra(s *side, id extraID) *extra {
 }
 
 // addExtra gives the key an extra, whose alarm is not set yet.
-func (m *Machine[K]) addExtra(e *entry, id extraID) *extra {
+func (m *store[K]) addExtra(e *entry, id extraID) *extra {
 	s := m.needSide(e)
 	if id.isTimer() {
 		s.timers++
@@ -61,7 +74,7 @@ func (m *Machine[K]) addExtra(e *entry, id extraID) *extra {
 }
 
 // dropExtra takes away an extra that the key has.
-func (m *Machine[K]) dropExtra(e *entry, s *side, id extraID) {
+func (m *store[K]) dropExtra(e *entry, s *side, id extraID) {
 	link := &s.extras
 	for m.extras.At(*link).id != id {
 		link = &m.extras.At(*link).next
@@ -83,7 +96,7 @@ func (m *Machine[K]) dropExtra(e *entry, s *side, id extraID) {
 // inlineDetails returns the inline timer's sequence number, and its period in milliseconds.
 // A record has room for one of them, so the heap's entry for a lone periodic timer is
 // always exact, and holds the other.
-func (m *Machine[K]) inlineDetails(e *entry) (seq, period uint32) {
+func (m *store[K]) inlineDetails(e *entry) (seq, period uint32) {
 	if s := m.side(e.record); s != nil {
 		return s.seq, s.period
 	}
@@ -93,7 +106,7 @@ func (m *Machine[K]) inlineDetails(e *entry) (seq, period uint32) {
 	return m.filed(e.slot).seq, e.aux
 }
 
-func (m *Machine[K]) inlineAlarm(e *entry, seq uint32) alarm {
+func (m *store[K]) inlineAlarm(e *entry, seq uint32) alarm {
 	if e.inline.mode() == parked {
 		return alarm{Never, seq}
 	}
@@ -105,12 +118,12 @@ func fitsInline(period time.Duration) bool {
 }
 
 // isArmed reports whether the trigger has a timer for the key.
-func (m *Machine[K]) isArmed(r *record, id TriggerID) bool {
+func (m *store[K]) isArmed(r *record, id TriggerID) bool {
 	return r.inline.is(id) || r.inline&hasSide != 0 && m.extra(m.side(r), extraID(id)) != nil
 }
 
 // timer returns the trigger's timer, or the zero timer, which is not set.
-func (m *Machine[K]) timer(e *entry, id TriggerID) (t timer) {
+func (m *store[K]) timer(e *entry, id TriggerID) (t timer) {
 	if e.inline.is(id) {
 		seq, period := m.inlineDetails(e)
 		t.alarm, t.period = alarm{*m.times.At(e.slot), seq}, time.Duration(period)*time.Millisecond
@@ -125,17 +138,22 @@ func (m *Machine[K]) timer(e *entry, id TriggerID) (t timer) {
 	return t
 }
 
-// schedule returns the time and period of timer's result, and mostly without reading the heap.
-func (m *Machine[K]) schedule(e *entry, id TriggerID) (Time, time.Duration) {
-	if e.inline == periodic|inline(id) {
-		return *m.times.At(e.slot), time.Duration(e.aux) * time.Millisecond
+// deadline returns the part of timer's result that a Policy needs, and mostly without reading the heap.
+func (m *store[K]) deadline(e *entry, id TriggerID) deadline {
+	switch e.inline {
+	case once | inline(id), once | inline(id) | hasSide:
+		return deadline{*m.times.At(e.slot), m.priority(e.slot, priorityOf(id), e.timerPriority), 0, true}
+	case periodic | inline(id):
+		return deadline{*m.times.At(e.slot), m.priority(e.slot, priorityOf(id), e.timerPriority), time.Duration(e.aux) * time.Millisecond, true}
+	case 0:
+		return deadline{}
 	}
 	t := m.timer(e, id)
-	return t.when, t.period
+	return deadline{t.when, t.Priority, t.period, t.set()}
 }
 
 // armedTriggers returns the triggers that have a timer for the key.
-func (m *Machine[K]) armedTriggers(r *record) (armed Set) {
+func (m *store[K]) armedTriggers(r *record) (armed Set) {
 	if r.inline.mode() != 0 {
 		armed = r.inline.trigger().bit()
 	}
@@ -150,7 +168,7 @@ func (m *Machine[K]) armedTriggers(r *record) (armed Set) {
 }
 
 // arm stores t in place of old, which is what timer returns for its trigger.
-func (m *Machine[K]) arm(e *entry, old, t timer) {
+func (m *store[K]) arm(e *entry, old, t timer) {
 	id, inline := extraID(t.Trigger), e.inline.is(t.Trigger)
 	if inline && !fitsInline(t.period) {
 		m.disarm(e, t.Trigger)
@@ -181,16 +199,17 @@ func (m *Machine[K]) arm(e *entry, old, t timer) {
 }
 
 // fileExtra is fileBy for an extra's alarm. If the inline timer is sooner, the entry is too.
-func (m *Machine[K]) fileExtra(e *entry, a alarm) {
+func (m *store[K]) fileExtra(e *entry, a alarm) {
 	if mode := e.inline.mode(); mode == 0 || mode == parked || a.when <= *m.times.At(e.slot) {
 		m.fileBy(e.slot, a)
 	}
 }
 
-func (m *Machine[K]) setInline(e *entry, t timer) {
+func (m *store[K]) setInline(e *entry, t timer) {
 	mode, period := once, uint32(0)
 	if t.period != 0 {
-		if mode, period = periodic, uint32(t.period/time.Millisecond); t.parked {
+		mode, period = periodic, uint32(t.period/time.Millisecond)
+		if t.parked {
 			mode = parked
 		}
 	}
@@ -207,7 +226,7 @@ func (m *Machine[K]) setInline(e *entry, t timer) {
 }
 
 // promote makes the first extra inline, if it is a timer that fits. The key has no inline timer.
-func (m *Machine[K]) promote(e *entry, s *side) {
+func (m *store[K]) promote(e *entry, s *side) {
 	if x := *m.extras.At(s.extras); x.id.isTimer() && fitsInline(time.Duration(x.value)) {
 		e.timerPriority = x.priority
 		m.setInline(e, timer{alarm{x.when, x.seq}, Cause{Trigger: TriggerID(x.id)}, time.Duration(x.value), x.parked})
@@ -216,7 +235,7 @@ func (m *Machine[K]) promote(e *entry, s *side) {
 }
 
 // disarm takes away the trigger's timer, and reports whether there was one.
-func (m *Machine[K]) disarm(e *entry, id TriggerID) bool {
+func (m *store[K]) disarm(e *entry, id TriggerID) bool {
 	if e.inline.is(id) {
 		m.setPriority(e.slot, priorityOf(id), &e.timerPriority, 0)
 		e.inline, e.untidy = e.inline&hasSide, true

@@ -3,8 +3,6 @@ package machine
 import (
 	"math"
 
-	"github.com/google/btree"
-
 	"github.com/wakeq/wakeq/heap"
 )
 
@@ -14,9 +12,12 @@ type timeline struct {
 	latest Time // the latest that any call has had, or 0
 	next   Time // what NextAlarm returns
 
-	alarms      heap.Slots // of the keys, by slot
-	limitAlarms limitAlarms
-	seq         uint32 // of the alarm set last
+	alarms    heap.Slots // of the keys, by slot
+	seq       uint32     // of the alarm set last
+	nextLimit Time       // the first alarm of package limit; those go on after Close
+
+	alwaysTimed bool // every call depends on the time, alarms or not
+	needsTime   bool
 
 	closed   bool
 	closedAt Time
@@ -24,9 +25,7 @@ type timeline struct {
 
 // setTime starts a call, and reports whether it is Behind.
 func (t *timeline) setTime(now Time) bool {
-	if t.now = now; now > t.latest {
-		t.latest = now
-	}
+	t.now, t.latest = now, max(t.latest, now)
 	return t.Behind(now)
 }
 
@@ -36,25 +35,40 @@ func (t *timeline) NextAlarm() Time { return t.next }
 // Behind reports whether Expire has work to do.
 func (t *timeline) Behind(now Time) bool { return t.next <= now }
 
+// NeedsTime reports whether a call that is given no duration needs the time. Reading
+// the clock costs as much as an Add.
+func (t *timeline) NeedsTime() bool { return t.needsTime }
+
+// ExpectAlarm tells of a call that may set an alarm, and that the caller has put off.
+func (t *timeline) ExpectAlarm() { t.needsTime = true }
+
 func (t *timeline) updateNext() {
-	if t.next = min(Time(t.alarms.Next()), t.limitAlarms.next); t.closed && t.alarms.Len() > 0 {
+	t.next = min(Time(t.alarms.Next()), t.nextLimit)
+	t.needsTime = t.alwaysTimed || t.next != Never || t.alarms.Len() > 0
+	if t.closed && t.alarms.Len() > 0 {
 		t.next = Unread // every key's alarm is overdue: it rings or is dropped
 	}
 }
 
-// Close makes the machine ignore events, timers and holds from now on. Expire then
-// rings the keys' alarms that were overdue at this time, and drops the rest.
-func (t *timeline) Close(now Time) {
-	if !t.closed {
-		t.closed, t.closedAt, t.now = true, now, now
-		t.updateNext()
+// Now returns the time of the last call.
+func (t *timeline) Now() Time { return t.now }
+
+// Close makes the machine ignore events, timers and holds from now on. Expire then rings the keys'
+// alarms that were overdue at this time, and drops the rest. It reports whether it was open.
+func (t *timeline) Close(now Time) bool {
+	t.setTime(now)
+	if t.closed {
+		return false
 	}
+	t.closed, t.closedAt = true, now
+	t.updateNext()
+	return true
 }
 
 // Closed reports whether Close has been called.
 func (t *timeline) Closed() bool { return t.closed }
 
-// An alarm is when a timer fires, a gate opens or a limit needs another look. Alarms with
+// An alarm is when a timer fires or a gate opens. Alarms with
 // equal times ring in the order they were set, except across the one point in 4 billion
 // where the sequence number wraps. The zero alarm is not set.
 type alarm struct {
@@ -96,52 +110,6 @@ func (t *timeline) fileExactly(slot int32, a alarm) {
 
 func (t *timeline) unfile(slot int32) {
 	if t.alarms.Remove(slot) {
-		t.updateNext()
-	}
-}
-
-// limitAlarms are those of groups and lines. Unlike a key's, they go on after Close.
-type limitAlarms struct {
-	tree *btree.BTreeG[limitAlarm]
-	next Time // of the first, or Never
-}
-
-// A limitAlarm belongs to a group or to a line.
-type limitAlarm struct {
-	alarm
-	group *limits
-	line  *line
-}
-
-func (s *limitAlarms) first() limitAlarm {
-	a, _ := s.tree.Min()
-	return a
-}
-
-func (t *timeline) clearLimitAlarm(a *alarm) {
-	if !a.set() {
-		return
-	}
-	s := &t.limitAlarms
-	s.tree.Delete(limitAlarm{alarm: *a})
-	if *a, s.next = (alarm{}), Never; s.tree.Len() > 0 {
-		s.next = s.first().when
-	}
-	t.updateNext()
-}
-
-// setLimitAlarm sets a, which is the alarm of the group or the line.
-func (t *timeline) setLimitAlarm(a *alarm, when Time, l *limits, n *line) {
-	s := &t.limitAlarms
-	if a.set() && a.when == when {
-		return
-	}
-	if t.clearLimitAlarm(a); s.tree == nil {
-		s.tree = btree.NewG(16, func(a, b limitAlarm) bool { return a.before(b.alarm) })
-	}
-	if when != Never {
-		*a, s.next = t.newAlarm(when), min(s.next, when)
-		s.tree.ReplaceOrInsert(limitAlarm{*a, l, n})
 		t.updateNext()
 	}
 }

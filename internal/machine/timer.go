@@ -23,42 +23,53 @@ const (
 	Reschedule // Replace, but with the higher of the two priorities
 )
 
+// A deadline is what a Policy looks at of a timer.
+type deadline struct {
+	when     Time
+	priority int
+	period   time.Duration
+	armed    bool
+}
+
+// meet is how a new deadline meets the pending one: it says whether the time moves, and what the priority becomes.
+func (p Policy) meet(old deadline, when Time, priority int) (moves bool, _ int) {
+	if old.armed && p != Replace {
+		priority = max(priority, old.priority)
+	}
+	return !old.armed || p != Earliest || when < old.when, priority
+}
+
 // After gives the trigger's timer the deadline now+d, or now if d is negative.
 func (m *Machine[K]) After(now Time, key K, c Cause, d time.Duration, p Policy) {
 	e := m.find(now, key, true)
-	if e.record == nil {
+	if e.record == nil || !m.after(&e, c, d, p) {
 		return
 	}
-	// Most deadlines meet a nearer one, and after would change nothing.
-	if p == Earliest && c.Trigger != OnRetry && e.inline&^hasSide == once|inline(c.Trigger) &&
-		c.Priority <= int(e.timerPriority) && e.timerPriority != wide && *m.times.At(e.slot) <= now.Add(max(d, 0)) {
-		return
-	}
-	if m.after(&e, c, d, p); d <= 0 {
+	if d <= 0 {
 		m.interruptByFiring(&e, c.Trigger)
 	}
 	m.settle(&e)
 }
 
-// after is the one place where a new deadline meets a pending one.
-func (m *Machine[K]) after(e *entry, c Cause, d time.Duration, p Policy) {
-	when, old := m.now.Add(max(d, 0)), m.timer(e, c.Trigger)
-	if old.set() && p != Replace {
-		c.Priority = max(c.Priority, old.Priority)
+// after reports whether it has changed anything. Most deadlines meet a nearer one, and do not.
+func (m *Machine[K]) after(e *entry, c Cause, d time.Duration, p Policy) bool {
+	when, pending := m.now.Add(max(d, 0)), m.deadline(e, c.Trigger)
+	moves, priority := p.meet(pending, when, c.Priority)
+	if c.Trigger == OnRetry {
+		m.noteRetryAsked(e, moves)
 	}
-	if p == Reschedule && e.state.Due() && e.events == 0 && e.fired == c.Trigger.bit() {
-		c.Priority = max(c.Priority, m.priority(e.slot, ofKey, e.keyPriority)) // the firing's
+	if !moves && priority == pending.priority {
+		return false
 	}
-	moved := p != Earliest || !old.set() || when < old.when
-	m.noteRetryAsked(e, c.Trigger, moved)
-	if !moved && c.Priority == old.Priority {
-		return
+	if p == Reschedule && e.state().Due() && e.events == 0 && e.fired == c.Trigger.bit() {
+		priority = max(priority, m.priority(e.slot, ofKey, e.keyPriority)) // the firing's
 	}
+	old := m.timer(e, c.Trigger)
 	if p != Earliest {
 		m.retract(e, c.Trigger)
 	}
-	t := timer{alarm: old.alarm, Cause: c, period: old.period}
-	if moved {
+	t := timer{alarm: old.alarm, Cause: Cause{c.Trigger, priority}, period: old.period}
+	if moves {
 		t.alarm = m.newAlarm(when)
 	}
 	if t.when <= m.now {
@@ -66,25 +77,27 @@ func (m *Machine[K]) after(e *entry, c Cause, d time.Duration, p Policy) {
 	} else {
 		m.arm(e, old, t)
 	}
+	return true
 }
 
-// Every makes the trigger's timer periodic, unless it has this period already.
-// It ticks next at now+first or the armed time, whichever is nearer. Both
-// durations are positive.
+// Every makes the trigger's timer periodic, unless it has this period already. Its next tick,
+// at now+first, meets the armed time under Earliest. Both durations are positive.
 func (m *Machine[K]) Every(now Time, key K, c Cause, period, first time.Duration) {
 	e := m.find(now, key, true)
 	if e.record == nil {
 		return
 	}
-	if _, armed := m.schedule(&e, c.Trigger); armed == period {
-		m.noteRetryAsked(&e, c.Trigger, false)
+	pending := m.deadline(&e, c.Trigger)
+	moves, _ := Earliest.meet(pending, now.Add(first), c.Priority)
+	if c.Trigger == OnRetry {
+		m.noteRetryAsked(&e, moves && pending.period != period)
+	}
+	if pending.period == period {
 		return
 	}
 	old := m.timer(&e, c.Trigger)
-	moved := !old.set() || now.Add(first) < old.when
-	m.noteRetryAsked(&e, c.Trigger, moved)
 	t := timer{alarm: old.alarm, Cause: c, period: period}
-	if moved {
+	if moves {
 		t.alarm = m.newAlarm(now.Add(first))
 	}
 	m.arm(&e, old, t)
@@ -119,12 +132,12 @@ func (m *Machine[K]) retract(e *entry, t TriggerID) bool {
 // after now if it has a period.
 func (m *Machine[K]) fire(e *entry, old, t timer, now Time) {
 	// The retry timer is a gate too, so its ticks always matter. And only while the clock
-	// has not gone back does Machine.latest tell how far a parked timer has ticked.
+	// has not gone back does store.latest tell how far a parked timer has ticked.
 	t.parked = e.fired.has(t.Trigger) && t.Trigger != OnRetry && now == m.latest
 
 	m.recordFiring(e, t.Cause, t.when)
 	if t.Trigger == OnRetry && e.running() {
-		r := &m.runs[e.next]
+		r := m.run(e.slot)
 		r.retryFired = r.retryFired || r.retryArmed
 	}
 	if t.period == 0 {

@@ -1,43 +1,21 @@
 package machine
 
 import (
-	"math"
 	"math/bits"
 	"time"
 
-	"golang.org/x/time/rate"
-
-	"github.com/wakeq/wakeq/internal/invariants"
+	"github.com/wakeq/wakeq/internal/limit"
+	"github.com/wakeq/wakeq/internal/mono"
 )
 
-// Time is nanoseconds since the queue was created.
-type Time int64
+// Time is the queue's.
+type Time = mono.Time
 
-// Never is the time of a saturated deadline. The clock stays below it.
-const Never Time = math.MaxInt64
-
-// Unread is the time of a call that has not read the clock, as [Machine.Timed] allows.
-// It is before every other time.
-const Unread Time = math.MinInt64
-
-// Add returns t+d, saturating at Never. The duration is not negative.
-func (t Time) Add(d time.Duration) Time {
-	if invariants.Enabled {
-		invariants.Must(t != Unread, "a call that needs the time has read the clock")
-	}
-	if sum := t + Time(d); sum >= t {
-		return sum
-	}
-	return Never
-}
-
-// Since returns t-u, saturating, or 0 if u is the later.
-func (t Time) Since(u Time) time.Duration {
-	if t <= u {
-		return 0
-	}
-	return time.Duration(min(uint64(t-u), math.MaxInt64))
-}
+// Those of package mono. A call's time may be Unread as NeedsTime allows.
+const (
+	Never  = mono.Never
+	Unread = mono.Unread
+)
 
 // nextTick returns the first time after now on the grid through tick, which is
 // not after now, and how many of the grid's times lie between the two.
@@ -122,10 +100,8 @@ type Config[K comparable] struct {
 	prompt   Set // the gated timers that do not wait for the retry, whose own is one of them
 	eventful Set // the triggers whose firings stand for events, and so are never late
 
-	Group       func(K) string
-	GroupLimits func(group string) (running int, pace *rate.Limiter)
-	Pace        *rate.Limiter
-	Epoch       time.Time // what a limiter is told for the Time 0
+	Group  func(K) string
+	Limits limit.Config
 }
 
 // all yields the triggers of s, the lowest first.

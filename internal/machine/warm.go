@@ -15,14 +15,20 @@ const (
 	largeLen = 1 << (14 - 12*invariants.Tiny)
 )
 
-func (m *Machine[K]) large() bool { return m.keys.Len() >= largeLen }
+type warmer[K comparable] struct {
+	handOuts  uint32 // so far
+	warmFor   int    // how many more alarms have had their records fetched
+	warmed    int64  // keeps the compiler from dropping the loads
+	warmedKey K      // likewise
+}
 
-// Deferrable reports whether calls that add events and deadlines may be put off, and applied
-// WarmBatch at a time: the machine is large enough for that to pay, no callback or Await would hear of
-// them, and they are sure to find room, and no backlog to work off at this time.
+// Large reports whether there are enough keys for fetching ahead to pay.
+func (m *Machine[K]) Large() bool { return m.keys.Len() >= largeLen }
+
+// Deferrable reports whether calls that add events and deadlines may be put off, and applied WarmBatch at
+// a time: no callback would hear of them, and they are sure to find room, and no backlog at this time.
 func (m *Machine[K]) Deferrable(now Time) bool {
-	return m.large() && !m.logging && m.cfg.Group == nil && m.cfg.Interrupts == 0 && m.awaited.Len() == 0 &&
-		m.keys.Len() <= table.MaxLen-WarmBatch && !m.Behind(now)
+	return !m.logging && m.cfg.Group == nil && m.cfg.Interrupts == 0 && m.keys.Len() <= table.MaxLen-WarmBatch && !m.Behind(now)
 }
 
 // WarmKeys fetches what calls for these keys, at most WarmBatch, will need.
@@ -30,19 +36,20 @@ func (m *Machine[K]) WarmKeys(keys []K) {
 	var hashes [WarmBatch]uint32
 	var slots [WarmBatch]int32
 	for _, slot := range m.keys.WarmCells(keys, hashes[:], slots[:0]) {
-		m.warmed += int64(m.times.Get(slot) + m.filed(slot).when)
+		m.warmed += int64(m.times.Get(slot)+m.filed(slot).when) + int64(m.limits.Order.Warm(slot))
 	}
 }
 
 // warmKey fetches what else a key has by its slot, while its record is on its way.
 func (m *Machine[K]) warmKey(slot int32) {
-	m.warmed += int64(m.times.Get(slot) + m.dueSince.Get(slot))
+	m.warmed += int64(m.times.Get(slot)+m.dueSince.Get(slot)) + int64(m.limits.Order.Warm(slot))
 }
 
 // warmAlarms is called as an alarm is about to ring. Once as many have as it last fetched the
 // records of, it fetches those of the heap's first bucket, which ring next.
 func (m *Machine[K]) warmAlarms() {
-	if m.warmFor--; m.warmFor <= 0 {
+	m.warmFor--
+	if m.warmFor <= 0 {
 		m.warmBucket()
 	}
 }
@@ -53,7 +60,7 @@ func (m *Machine[K]) warmBucket() {
 	var sum int64
 	for _, slot := range slots[:m.warmFor] {
 		c := m.keys.At(slot) // a cell may span two cache lines
-		m.warmedKey, sum = c.Key, sum+int64(c.Val.inline)+int64(m.times.Get(slot))
+		m.warmedKey, sum = c.Key, sum+int64(c.Val.inline)+int64(m.times.Get(slot))+int64(m.limits.Order.Warm(slot))
 	}
 	var none K
 	m.warmedKey, m.warmed = none, sum
@@ -61,28 +68,13 @@ func (m *Machine[K]) warmBucket() {
 
 // warmNext fetches what the next hand-outs, and their workers' calls, will probably need.
 func (m *Machine[K]) warmNext() {
-	var buf [2 * WarmBatch]int32
-	slots := buf[:0]
-	if m.top == noLane {
-		slots = append(slots, m.ready.next)
-	} else {
-		turn := m.top
-		for l := turn; len(slots) == 0 || l != turn && len(slots) < WarmBatch; l = m.lane(l).ring.next {
-			slots = append(slots, m.lane(l).keys.next)
-		}
-	}
-	// Each key is followed, a round later, by the next of its list.
+	var slots [WarmBatch]int32
 	var keys [WarmBatch]K
 	var hashes [WarmBatch]uint32
-	n := 0
-	for ; n < WarmBatch && n < len(slots); n++ {
-		c := m.keys.At(slots[n])
-		if keys[n], hashes[n] = c.Key, c.Hash(); c.Val.next >= 0 {
-			slots = append(slots, c.Val.next)
-		}
+	next := m.limits.Order.Upcoming(slots[:0])
+	for i, slot := range next {
+		c := m.keys.At(slot)
+		keys[i], hashes[i] = c.Key, c.Hash()
 	}
-	for _, slot := range slots[n:] {
-		m.warmed += int64(m.keys.At(slot).Val.prev)
-	}
-	m.keys.WarmKnown(keys[:n], hashes[:n])
+	m.keys.WarmKnown(keys[:len(next)], hashes[:len(next)])
 }

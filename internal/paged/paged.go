@@ -60,6 +60,17 @@ func (a *Array[T]) grow(page, j int) {
 	a.pages[page] = grown
 }
 
+// Move moves an element and leaves the zero value. It reserves nothing for a zero that is not there.
+func Move[T comparable](a *Array[T], from, to int32) {
+	var zero T
+	if v := a.Get(from); v != zero {
+		*a.At(from) = zero
+		*a.Reserve(to) = v
+	} else if a.Get(to) != zero {
+		*a.At(to) = zero
+	}
+}
+
 // Trim gives back the pages that the first n elements do not need. It spares
 // one, so that a size that hovers at a page's edge does not allocate.
 func (a *Array[T]) Trim(n int32) {

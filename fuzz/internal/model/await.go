@@ -68,7 +68,13 @@ func (m *Model) Drained() (returned bool, err error) {
 	if s.Ready > 0 {
 		err = queue.ErrPaused
 	}
-	return s.Running == 0 && m.Exhausted(), err
+	return s.Running == 0 && (m.deserted || m.Exhausted()), err
+}
+
+// Dismissed reports whether a Next that has found no key hears of the shutdown, and does not wait.
+func (m *Model) Dismissed() bool {
+	m.deserted = m.Exhausted() && m.Stats().Running == 0
+	return m.Exhausted()
 }
 
 // Exhausted reports whether the queue has shut down, and every Ready key is behind a pause.

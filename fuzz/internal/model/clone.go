@@ -23,7 +23,7 @@ func (m *Model) Clone() *Model {
 	c := *m
 	c.index, c.turns, c.waits, c.log = maps.Clone(m.index), slices.Clone(m.turns), slices.Clone(m.waits), nil
 	c.buckets = clones(m.buckets, func(*bucket) {})
-	c.groups = clones(m.groups, func(g *group) { g.passedBy = slices.Clone(g.passedBy) })
+	c.groups = clones(m.groups, func(*group) {})
 	c.keys = clones(m.keys, func(f *facts) {
 		if f.timers, f.firings = slices.Clone(f.timers), slices.Clone(f.firings); f.run != nil {
 			r := *f.run
@@ -41,7 +41,7 @@ func (m *Model) Fingerprint(anyOrder bool) string {
 	add := func(facts ...any) { lines = append(lines, fmt.Sprintln(facts...)) }
 	rank := m.ranks(anyOrder)
 	alarm := func(a alarm) string { return fmt.Sprint(a.when, rank(a.order)) }
-	add(m.now, m.closed, m.paused)
+	add(m.now, m.closed, m.paused, m.deserted)
 	for _, w := range m.waits {
 		add("wait", w)
 	}
@@ -49,15 +49,13 @@ func (m *Model) Fingerprint(anyOrder bool) string {
 		add("bucket", *b)
 	}
 	for _, g := range m.groups {
-		if add("group", g.name, g.paused, g.pausedUntil, g.dry, g.asked, g.fullAt); !anyOrder {
-			add("group's order", g.name, g.rotation, g.rotationOpen, g.inLine)
-			for _, id := range g.passedBy {
-				add("passed", g.name, m.groups[id].name)
-			}
+		add("group", g.name, g.paused, g.pausedUntil, g.asked, g.fullAt)
+		if !anyOrder {
+			add("group's order", g.name, g.confined, g.rotation, rank(g.sentBack.first), rank(g.sentBack.last))
 		}
 	}
 	if !anyOrder {
-		add("order", m.rotation, m.levelsOpen)
+		add("order", m.rotation, m.unsure)
 		for _, t := range m.turns {
 			add("turn", t.level, m.groups[t.group].name, rank(t.first), rank(t.last))
 		}
@@ -96,6 +94,9 @@ func (m *Model) ranks(anyOrder bool) func(tick int) int {
 	if !anyOrder {
 		for _, t := range m.turns {
 			ticks = append(ticks, t.first, t.last)
+		}
+		for _, g := range m.groups {
+			ticks = append(ticks, g.sentBack.first, g.sentBack.last)
 		}
 		for _, f := range m.keys {
 			if f.state == queue.Ready {

@@ -22,17 +22,13 @@ type group struct {
 
 	paused      bool
 	pausedUntil time.Duration
-	dry         bool // its Pace had no token at the last reading
-	blocked     bool // at the last review
-	freedIn     int  // the sweep in which it was last freed
+	blocked     bool // by its pause or its cap, at the last review
 
-	rotation // of its own hand-outs, if it has limits
-
-	// If it is known to stand in its limiter's line, the groups that have had a token since.
-	inLine   bool
-	passedBy []int
-
-	rotationOpen bool // the queue may have forgotten the group, and so its rotation, where the model has not
+	// A group that has a limit, or has been blocked, has one seat and chooses for itself.
+	confined bool
+	rotation
+	sentBack  place
+	mayBeKept bool // the queue may still know those three, which the present sweep has made the model forget
 
 	asked     bool          // for its limits, since it was last forgotten
 	fullAt    time.Duration // when its bucket would be full, as of its last hand-out
@@ -57,12 +53,15 @@ func (g *group) full() bool { return g.limit > 0 && g.running >= g.limit }
 // listed reports whether Groups yields it.
 func (g *group) listed() bool { return g.ready > 0 || g.running > 0 || g.paused }
 
-func (m *Model) limited(g *group) bool {
-	b := m.buckets[g.bucket]
-	return !g.rotationOpen && (!b.lost || b.name == "") && (g.limit > 0 || b.name != "" && b.limit != rate.Inf && !b.changed)
+// paced reports whether the group has a limiter that limits.
+func (m *Model) paced(g *group) bool {
+	return m.buckets[g.bucket].limit != rate.Inf
 }
 
-func (m *Model) mayBeLimited(g *group) bool { return g.limit > 0 || m.buckets[g.bucket].name != "" }
+// mayKeep reports whether the queue may still know a limiter's rotation that the model has forgotten.
+func (m *Model) mayKeep(bucket int) bool {
+	return m.sweep != 0 && m.buckets[bucket].forgottenIn == m.sweep
+}
 
 func (m *Model) contested(g *group) bool {
 	b := m.buckets[g.bucket]
@@ -80,7 +79,7 @@ func (m *Model) blocker(g *group) string {
 		return "group-running"
 	case m.contested(g):
 		return OpenPace
-	case g.dry:
+	case !m.buckets[g.bucket].has(m.now):
 		return "group-pace"
 	}
 	return ""
@@ -92,18 +91,30 @@ func (m *Model) mayStart(g *group) bool {
 	return !g.paused && !g.full() && (b.lost || b.has(m.now))
 }
 
-// review follows each change of what may block a group. One that is free again has the last turns.
+// review follows each change of what may block a group. One that its pause or its cap frees has the last turn.
 func (m *Model) review(g *group) {
 	was := g.blocked
-	if g.blocked = g.paused || g.full() || g.dry && g.ready > 0; was && !g.blocked {
-		g.freedIn = m.sweep
-		m.sendToBack(g)
-	}
-	if g.paused || g.full() || g.ready == 0 {
-		g.inLine, g.passedBy = false, nil
+	g.blocked = g.paused || g.full()
+	g.confined = m.cfg.Group != nil && (g.confined || g.blocked || g.asked && (g.limit > 0 || m.paced(g)))
+	switch {
+	case !was || g.blocked:
+	case m.sweep != 0:
+		g.sentBack = place{m.sweep, endOfSweep}
+	default:
+		g.sentBack = m.back()
 	}
 	if !g.listed() && g.fullAt <= m.now {
-		g.asked, g.rotation, g.rotationOpen, g.fullAt = false, rotation{}, false, -Never
+		m.forget(g)
+	}
+}
+
+func (m *Model) forget(g *group) {
+	limited := g.limit > 0 || m.paced(g)
+	g.mayBeKept = g.mayBeKept || m.sweep != 0 && (g.confined && (!limited || g.sentBack.last == endOfSweep) || g.rotation != rotation{})
+	g.asked, g.confined, g.rotation, g.sentBack, g.fullAt = false, false, rotation{}, place{}, -Never
+	b := m.buckets[g.bucket]
+	if b.rotation != (rotation{}) && !slices.ContainsFunc(m.groups, func(other *group) bool { return other.asked && other.bucket == g.bucket }) {
+		b.rotation, b.forgottenIn = rotation{}, m.sweep
 	}
 }
 
@@ -111,62 +122,39 @@ func (m *Model) review(g *group) {
 // forgotten before it gets another depends on the queue's batches.
 func (m *Model) passTime(g *group) {
 	g.paused = g.paused && g.pausedUntil > m.now
-	b := m.buckets[g.bucket]
-	g.dry = g.dry && !b.has(m.now)
-	b.contested = b.contested || b.has(m.now) && m.now < b.expected || g.dry && m.now >= b.expected // by rounding
-	open := g.rotationOpen || g.rotation != rotation{}
-	if m.review(g); !g.asked {
-		g.rotationOpen = open
+	if b := m.buckets[g.bucket]; m.paced(g) && b.expected != -Never && b.has(m.now) != (m.now >= b.expected) && (g.bucket != 0 || b.has(m.now)) { // by rounding
+		b.contested, m.unsure = true, true
 	}
+	m.review(g)
 }
 
 // start counts a hand-out against the limits.
 func (m *Model) start(g *group) {
 	g.running++
-	b := m.buckets[g.bucket]
-	if m.buckets[0].take(m.now, 1); g.bucket != 0 {
+	b, whole := m.buckets[g.bucket], m.buckets[0]
+	whole.take(m.now, 1)
+	if b != whole {
 		b.take(m.now, 1)
 	}
 	if b.name != "" {
 		g.fullAt, b.expected = b.when(m.now, b.burst), b.when(m.now, 1)
 	}
-	if g.dry = !b.has(m.now); g.dry && b.shared {
-		b.contested = true
+	if whole.shared && !whole.has(m.now) {
+		whole.contested = true
 	}
-	if pace := m.buckets[0]; pace.shared && !pace.has(m.now) {
-		pace.contested = true
-	}
-	g.inLine, g.passedBy = false, nil
-	for _, other := range m.groups {
-		if other.inLine && other.bucket == g.bucket {
-			other.passedBy = append(other.passedBy, g.id)
-		}
-	}
-}
-
-// standInLine follows a Next that has given every group its turn, and found no token for any.
-func (m *Model) standInLine() {
-	for _, g := range m.groups {
-		g.inLine = g.inLine || g.ready > 0 && !g.paused && !g.full() && g.bucket != 0
-	}
-}
-
-// jumpsLine reports whether a token would be g's second while another group has waited for one.
-func (m *Model) jumpsLine(g *group) bool {
-	b := m.buckets[g.bucket]
-	return b.shared && !b.lost && b.at(m.now) < 2 && b.limit != rate.Inf &&
-		slices.ContainsFunc(m.groups, func(other *group) bool { return slices.Contains(other.passedBy, g.id) })
 }
 
 // Pause is Queue.Pause, or with false Queue.Resume.
-func (m *Model) Pause(paused bool) { m.paused = paused }
+func (m *Model) Pause(paused bool) { m.paused, m.deserted = paused, m.deserted && paused }
 
 // PauseGroup is Queue.PauseGroup.
 func (m *Model) PauseGroup(name string, d time.Duration) {
 	g := m.group(name)
-	if g.paused, g.pausedUntil = d > 0, Later(m.now, max(d, 0)); d == Never {
+	g.paused, g.pausedUntil = d > 0, Later(m.now, max(d, 0))
+	if d == Never {
 		g.pausedUntil = Never
 	}
+	m.deserted = m.deserted && d > 0
 	m.review(g)
 }
 

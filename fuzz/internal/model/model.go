@@ -12,7 +12,7 @@ import (
 type Config struct {
 	Delays        []time.Duration // of a key's retries, the last for all further ones; nil is the default backoff
 	Replace       func(key string) bool
-	Group         func(key string) string
+	Group         func(key string) string // nil for a queue without groups
 	Limits        func(group string) Limits
 	Debounce      queue.Debounce
 	Throttle      queue.Throttle
@@ -25,13 +25,14 @@ type Config struct {
 
 // A Model is a queue of strings.
 type Model struct {
-	cfg    *Config
-	now    time.Duration
-	keys   []*facts
-	index  map[string]int // in keys
-	closed bool
-	paused bool
-	ticks  int // numbers the alarms and the places in the order that they are given
+	cfg      *Config
+	now      time.Duration
+	keys     []*facts
+	index    map[string]int // in keys
+	closed   bool
+	paused   bool
+	deserted bool // the last worker has heard of the shutdown
+	ticks    int  // numbers the alarms and the places in the order that they are given
 
 	groups  []*group
 	buckets []*bucket // Config.Pace's first

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -11,7 +12,10 @@ import (
 type order struct {
 	turns []turn
 	rotation
-	levelsOpen bool // the rotation is not known, as the queue may have seen other levels than the model
+
+	// The order among lanes is not known any more, as the queue may have found another
+	// limit closed than the model, or have kept a group that the model has forgotten.
+	unsure bool
 
 	sweep int // the tick that began the present step of the clock, or shutdown; or 0
 }
@@ -29,7 +33,7 @@ func (m *Model) back() place {
 	return place{t, t}
 }
 
-// A turn is a group's place in a level in which it has Ready keys.
+// A turn is a lane: a group's place in a level in which it has Ready keys.
 type turn struct {
 	level, group int
 	place
@@ -65,7 +69,11 @@ func (m *Model) endSweep() {
 	for i := range m.turns {
 		m.turns[i].last = min(m.turns[i].last, end)
 	}
-	if m.sweep = 0; m.closed {
+	for _, g := range m.groups {
+		g.sentBack.last, g.mayBeKept = min(g.sentBack.last, end), false
+	}
+	m.sweep = 0
+	if m.closed {
 		for _, f := range m.keys {
 			f.place.last = min(f.place.last, end)
 		}
@@ -95,17 +103,16 @@ func (m *Model) join(f *facts) {
 	}
 	g := m.group(name)
 	f.group, f.place = g.id, m.back()
-	if g.ready++; !g.asked {
+	g.ready++
+	if !g.asked {
 		g.asked = true
 		g.trackings++
 	}
-	if m.review(g); m.turn(f.priority, g.id) < 0 {
-		t := turn{f.priority, g.id, f.place}
-		if m.sweep != 0 && g.freedIn == m.sweep {
-			t.place = place{m.sweep, endOfSweep}
-		}
-		m.turns = append(m.turns, t)
+	m.unsure = m.unsure || g.mayBeKept || m.mayKeep(g.bucket)
+	if m.turn(f.priority, g.id) < 0 {
+		m.turns = append(m.turns, turn{f.priority, g.id, f.place})
 	}
+	m.review(g)
 }
 
 func (m *Model) leave(f *facts) {
@@ -132,30 +139,6 @@ func (m *Model) loosen(f *facts) {
 	}
 }
 
-func (m *Model) sendToBack(g *group) {
-	for i := range m.turns {
-		switch t := &m.turns[i]; {
-		case t.group != g.id:
-		case m.sweep != 0:
-			t.place = place{m.sweep, endOfSweep}
-		default:
-			t.place = m.back()
-		}
-	}
-}
-
-// levels returns those of the turns, in descending order.
-func levels(turns []turn, room []int) []int {
-	for _, t := range turns {
-		if !slices.Contains(room, t.level) {
-			room = append(room, t.level)
-		}
-	}
-	slices.Sort(room)
-	slices.Reverse(room)
-	return room
-}
-
 // openTurns returns those of the groups that may start a run, or none if no run may start.
 // If refused, the queue has handed out nothing.
 func (m *Model) openTurns(refused bool, open []turn) []turn {
@@ -175,9 +158,6 @@ func (m *Model) openTurns(refused bool, open []turn) []turn {
 		}
 		return nil
 	case refused && (!sure || pace.doubtful(m.now)):
-		if len(open) == 0 && !pace.doubtful(m.now) {
-			m.standInLine()
-		}
 		return nil
 	}
 	return open
@@ -195,74 +175,104 @@ func (m *Model) choose(hint string, anyOrder bool) *facts {
 			return wish
 		}
 	}
-	all := levels(open, make([]int, 0, 16))
-	m.levelsOpen = m.levelsOpen || slices.ContainsFunc(m.turns, func(t turn) bool {
-		// A group whose limiter another has emptied keeps its level in the queue's rotation until its turn comes.
-		g := m.groups[t.group]
-		return (len(all) > 1 || t.level != all[0]) && (m.contested(g) && !g.paused && !g.full() || g.rotationOpen && m.mayStart(g))
-	})
-	level := m.next(all)
-	if m.levelsOpen && wish.group >= 0 {
-		level = wish.priority
+	wished := func(t turn) bool { return t.group == wish.group && t.level == wish.priority }
+	t := open[max(slices.IndexFunc(open, wished), 0)]
+	if !m.unsure {
+		t = m.turnAmong(open, inQueue, &m.rotation, wished)
 	}
-	t := m.firstTurn(open, level, wish.group)
-	if top := m.topTurn(wish.group); m.levelsOpen && top != nil && top.level > level && m.mayBeLimited(m.groups[wish.group]) {
-		// The group may have used this level's turn, or its highest.
-		used := &m.turns[m.turn(level, wish.group)]
-		t, used.last, top.last = *used, m.tick(), m.tick()
-	} else {
-		m.turns[m.turn(t.level, t.group)].place = m.back()
-	}
-	if g := m.groups[t.group]; m.limited(g) {
-		t.level = m.ownLevel(g, open, t.level)
-	}
+	m.turns[m.turn(t.level, t.group)].place = m.back()
 	head := m.head(t, nil)
-	if wish.group == t.group && wish.priority == t.level && !head.place.before(wish.place) {
+	if wished(t) && !head.place.before(wish.place) {
 		return wish
 	}
 	return head
 }
 
-// firstTurn returns the turn in level of the wished group if that may be first, and otherwise one that may.
-func (m *Model) firstTurn(open []turn, level, wish int) turn {
-	var first, wished *turn
-	for i := range open {
-		switch t := &open[i]; {
-		case t.level != level:
-		case t.group == wish:
-			wished = t
-		case first == nil || m.contested(m.groups[first.group]) || !m.contested(m.groups[t.group]) && t.last < first.last:
-			first = t
-		}
-	}
-	switch {
-	case wished == nil:
-		return *first
-	case first == nil, m.contested(m.groups[wish]) && m.buckets[m.groups[wish].bucket].lost: // it may have been freed sooner
-		return *wished
-	case m.jumpsLine(m.groups[wish]) || !m.contested(m.groups[first.group]) && first.before(wished.place):
-		return *first
-	}
-	return *wished
+// A seat is a lane, or all the lanes behind one limit, as one of those that take turns.
+type seat struct {
+	level int
+	place
+	lanes    []turn
+	rotation *rotation // of the limit, or nil
 }
 
-// topTurn returns the group's turn in its highest level, or nil.
-func (m *Model) topTurn(group int) (top *turn) {
-	for i := range m.turns {
-		if t := &m.turns[i]; t.group == group && (top == nil || t.level > top.level) {
-			top = t
+// The depths at which lanes take turns.
+const (
+	inQueue = iota
+	inPace
+	inGroup
+)
+
+// seats gathers lanes by the limit, if any, that they are behind at one depth.
+func (m *Model) seats(lanes []turn, depth int) (seats []seat) {
+	for _, t := range lanes {
+		var limit *rotation
+		switch g := m.groups[t.group]; {
+		case depth == inQueue && m.paced(g):
+			limit = &m.buckets[g.bucket].rotation
+		case depth < inGroup && g.confined:
+			limit = &g.rotation
+		}
+		if i := slices.IndexFunc(seats, func(s seat) bool { return s.rotation == limit }); i >= 0 && limit != nil {
+			seats[i].lanes = append(seats[i].lanes, t)
+		} else {
+			seats = append(seats, seat{t.level, t.place, []turn{t}, limit})
 		}
 	}
-	return top
+	for i := range seats {
+		if s := &seats[i]; s.rotation != nil {
+			m.standForFirst(s)
+		}
+	}
+	return seats
 }
 
-// ownLevel returns the level that a limited group uses a turn in level for. A turn that
-// the queue has given to one of its lower levels counts as that level's share.
-func (m *Model) ownLevel(g *group, open []turn, level int) int {
-	own := levels(slices.DeleteFunc(open, func(t turn) bool { return t.group != g.id }), make([]int, 0, 16))
-	if level == own[0] {
-		return g.next(own)
+// depthIn returns the depth of what is behind the seat's limit.
+func (m *Model) depthIn(s *seat) int {
+	if s.rotation == &m.groups[s.lanes[0].group].rotation {
+		return inGroup
 	}
-	g.rotation = rotation{lower: level, begun: true}
-	return level
+	return inPace
+}
+
+// standForFirst gives a limit's seat the level and the place of the first that is behind it.
+func (m *Model) standForFirst(s *seat) {
+	inner := m.seats(s.lanes, m.depthIn(s))
+	s.level, s.place = levels(inner)[0], place{endOfSweep, endOfSweep}
+	for _, in := range inner {
+		if in.level == s.level {
+			s.place = place{min(s.first, in.first), min(s.last, in.last)}
+		}
+	}
+	if back := m.groups[s.lanes[0].group].sentBack; m.depthIn(s) == inGroup {
+		s.place = place{max(s.first, back.first), max(s.last, back.last)}
+	}
+}
+
+// levels returns those of the seats, in descending order.
+func levels(seats []seat) (all []int) {
+	for _, s := range seats {
+		all = append(all, s.level)
+	}
+	slices.Sort(all)
+	slices.Reverse(all)
+	return slices.Compact(all)
+}
+
+// turnAmong returns the lane to serve, which is the wished one if the rules allow that.
+func (m *Model) turnAmong(lanes []turn, depth int, r *rotation, wished func(turn) bool) turn {
+	seats := m.seats(lanes, depth)
+	level := r.next(levels(seats))
+	seats = slices.DeleteFunc(seats, func(s seat) bool { return s.level != level })
+	chosen := slices.MinFunc(seats, func(a, b seat) int { return cmp.Compare(a.last, b.last) })
+	for _, s := range seats {
+		if slices.ContainsFunc(s.lanes, wished) && !chosen.before(s.place) {
+			chosen = s
+			break
+		}
+	}
+	if chosen.rotation == nil {
+		return chosen.lanes[0]
+	}
+	return m.turnAmong(chosen.lanes, m.depthIn(&chosen), chosen.rotation, wished)
 }

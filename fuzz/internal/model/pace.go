@@ -27,9 +27,12 @@ type bucket struct {
 	expected    time.Duration // of a token, as of a group's last hand-out; by rounding it may come just before or after
 	changed     bool
 
+	rotation        // among the groups that have it
+	forgottenIn int // the sweep in which that was last forgotten
+
 	// When groups contest a limiter, the rules say who may not start and that somebody
-	// must, but not just when the queue reads it for whom. That is so once a shared
-	// one has run dry, and once any has been changed.
+	// must, but not just when the queue reads it for whom. That is so once one
+	// that is also the queue's has run dry, and once any has been changed.
 	contested bool
 	// After a step back its tokens depend on those readings too, and the model takes the queue's word.
 	lost bool
@@ -89,5 +92,6 @@ func (b *bucket) take(now time.Duration, tokens float64) {
 func (m *Model) SetPace(p Pace, every time.Duration) {
 	b := m.buckets[m.bucketOf(p)]
 	b.tokens, b.last, b.limit = b.at(m.now), m.now, rate.Every(every)
+	m.unsure = m.unsure || p.Name != m.buckets[0].name || p.Shared
 	b.contested, b.changed, b.expected, b.unseenUntil = true, true, -Never, Later(m.now, time.Second)
 }

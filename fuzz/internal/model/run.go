@@ -52,6 +52,7 @@ func (m *Model) Next(hint string, anyOrder bool) (w Work, ok bool) {
 		f.timers[i].setIn = false
 	}
 	f.run = &Run{reason: w.Reason, priority: w.Priority, since: m.now}
+	m.deserted = false
 	m.countRunForWaits(f)
 	m.start(m.groups[f.group])
 	m.settle(f)
@@ -109,7 +110,11 @@ func (m *Model) Fail(key string, err error, priority *int) {
 	}
 	switch x := f.firing(OnRetry); {
 	case r.Interrupted && f.state == queue.Dirty:
-		if f.events == 0 {
+		switch {
+		case f.events != 0:
+		case f.fired()&^m.cfg.Gated == 0 && m.cfg.Gated&OnRetry == 0:
+			f.events, f.eventPriority = OnRetry, r.priority
+		default:
 			m.fire(f, m.now, firing{OnRetry, r.priority, true})
 		}
 		f.floor = r.priority

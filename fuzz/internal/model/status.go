@@ -124,7 +124,7 @@ func (m *Model) Stats() queue.Stats {
 	s.Running, s.Dirty = in[queue.Running]+in[queue.Dirty], in[queue.Dirty]
 	s.OnHold, s.Debounced, s.Throttled, s.BackingOff = behind[holdGate], behind[debounceGate], behind[throttleGate], behind[backoffGate]
 	for _, g := range m.groups {
-		if g.blocked && m.blocker(g) != OpenPace {
+		if b := m.blocker(g); b != "" && b != OpenPace {
 			s.Blocked += g.ready
 		}
 	}

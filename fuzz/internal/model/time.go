@@ -79,6 +79,7 @@ func (m *Model) SetClock(now time.Duration) {
 		for _, b := range m.buckets {
 			b.contested, b.lost = true, true
 		}
+		m.unsure = true
 	}
 	m.now = now
 	m.beginSweep()

@@ -36,17 +36,22 @@ var targets = []struct {
 		{dir: "heap", tags: "invariants"},
 		{dir: "heap"},
 	}},
-	{"internal/machine", []*suite{
-		{dir: "internal/machine"},
-		{dir: "fuzz", tags: "invariants", args: []string{"-test.run=Random", "-scripts=48", "-shrink=false"}},
-		{dir: "fuzz", tags: "invariants", args: []string{"-test.run=Stories|Overdue"}},
-		{dir: "fuzz", tags: "invariants", args: []string{"-test.run=Random", "-seed=48", "-scripts=400", "-shrink=false"}},
-		{dir: "queue", args: []string{"-test.skip=MemoryFollows|PanicInAny|InBursts|NoMemory", "-vigils=32"}},
-		{dir: "fuzz", args: []string{"-test.run=Lapsed|Urgent|WholeLevel|TheTicks"}, files: `alarm|handout|ladder|timer`},
-		{dir: "fuzz", args: []string{"-test.run=MemoryOfMeasured"}, files: `compact|log|record`},
-		{dir: "queue", args: []string{"-test.run=NoMemory"}, files: `compact|group|limit`},
-		{dir: "queue", args: []string{"-test.run=MemoryFollows"}, files: `compact`},
-	}},
+	{"internal/machine", queueSuites},
+	{"internal/order", append([]*suite{{dir: "internal/order", tags: "invariants"}}, queueSuites...)},
+	{"internal/limit", append([]*suite{{dir: "internal/limit"}}, queueSuites...)},
+	{"internal/pace", append([]*suite{{dir: "internal/pace"}}, queueSuites...)},
+}
+
+var queueSuites = []*suite{
+	{dir: "internal/machine"},
+	{dir: "fuzz", tags: "invariants", args: []string{"-test.run=Random", "-scripts=48", "-shrink=false"}},
+	{dir: "fuzz", tags: "invariants", args: []string{"-test.run=Stories|Overdue"}},
+	{dir: "fuzz", tags: "invariants", args: []string{"-test.run=Random", "-seed=48", "-scripts=400", "-shrink=false"}},
+	{dir: "queue", args: []string{"-test.skip=MemoryFollows|PanicInAny|InBursts|NoMemory", "-vigils=32"}},
+	{dir: "fuzz", args: []string{"-test.run=Lapsed|Urgent|WholeLevel|TheTicks"}, files: `alarm|handout|turn|timer`},
+	{dir: "fuzz", args: []string{"-test.run=MemoryOfMeasured"}, files: `compact|effects|record`},
+	{dir: "queue", args: []string{"-test.run=NoMemory"}, files: `compact|group|order`},
+	{dir: "queue", args: []string{"-test.run=MemoryFollows"}, files: `compact|order`},
 }
 
 // spared are the tests, the self-checks, and warm.go, which only prefetches.

@@ -1,10 +1,13 @@
-package machine
+package pace
 
 import (
 	"math"
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/wakeq/wakeq/internal/limit"
+	"github.com/wakeq/wakeq/internal/mono"
 )
 
 // A bucket is a rate.Limiter that others may be using too, and what the queue has of it.
@@ -18,11 +21,11 @@ type bucket struct {
 	limit   rate.Limit // at the last reading
 
 	held        bool              // it has taken a token that no hand-out has used
-	usable      Time              // from this time
+	usable      mono.Time         // from this time
 	reservation *rate.Reservation // by which, if that was ahead
 
-	charged   Time // when it last took one at a limit above 0, or Unread
-	expected  Time // when the next was to come, at a reading that found none since; or Never
+	charged   mono.Time // when it last took one at a limit above 0, or Unread
+	expected  mono.Time // when the next was to come, at a reading that found none since; or Never
 	contended bool
 
 	leftAtZero int // how many more it may take while the limit stays 0
@@ -32,26 +35,28 @@ type bucket struct {
 const rounding = 0.001
 
 func newBucket(limiter *rate.Limiter, epoch time.Time) *bucket {
-	return &bucket{limiter: limiter, epoch: epoch, limit: -1, charged: Unread, expected: Never}
+	return &bucket{limiter: limiter, epoch: epoch, limit: -1, charged: mono.Unread, expected: mono.Never}
 }
 
-func (b *bucket) time(t Time) time.Time { return b.epoch.Add(time.Duration(t)) }
+func (b *bucket) time(t mono.Time) time.Time { return b.epoch.Add(time.Duration(t)) }
 
 func (b *bucket) unlimited() bool { return b.limit == rate.Inf }
 
-// readLimit forgets what a change of the limit, or of the clock, has made wrong.
-func (b *bucket) readLimit(now Time) {
-	limit := b.limiter.Limit()
-	if limit == b.limit && now >= b.charged {
-		return
-	}
+// readLimit forgets what a change of the limit, another user's cancellation or a clock that has gone back has made wrong.
+func (b *bucket) readLimit(now mono.Time) {
+	limit := min(b.limiter.Limit(), rate.Inf)
 	if b.held && b.usable > now && !b.worthKeeping(now, limit) {
-		if b.held = false; b.reservation != nil {
+		b.held = false
+		if b.reservation != nil {
 			b.cancel(b.time(now))
 		}
 	}
+	if limit == b.limit && now >= b.charged {
+		return
+	}
 	if limit == 0 && b.limit != 0 {
-		if b.leftAtZero = b.limiter.Burst(); b.charged != Unread {
+		b.leftAtZero = b.limiter.Burst()
+		if b.charged != mono.Unread {
 			b.leftAtZero = int(min(b.limiter.TokensAt(b.time(now)), math.MaxInt32))
 		}
 	}
@@ -59,7 +64,7 @@ func (b *bucket) readLimit(now Time) {
 		b.limiter.AllowN(b.time(now), 0)
 		b.charged = now
 	}
-	b.limit, b.expected, b.contended = limit, Never, false
+	b.limit, b.expected, b.contended = limit, mono.Never, false
 }
 
 // cancel gives the reservation back. If others have reserved at a higher limit since,
@@ -74,14 +79,21 @@ func (b *bucket) cancel(t time.Time) {
 
 // worthKeeping reports whether the reserved token comes no later than a new one would at this
 // limit. To cancel it gives the limiter nothing back once others have reserved after it.
-func (b *bucket) worthKeeping(now Time, limit rate.Limit) bool {
+func (b *bucket) worthKeeping(now mono.Time, limit rate.Limit) bool {
 	return now >= b.charged && limit > 0 && limit != rate.Inf &&
 		1-b.limiter.TokensAt(b.time(now)) >= float64(limit)*b.usable.Since(now).Seconds()
 }
 
+// read makes a reading. With reserve, it may ask for a token ahead.
+func (b *bucket) read(now mono.Time, reserve bool) limit.Reading {
+	next := b.nextToken(now, reserve)
+	return limit.Reading{At: now, Next: next, Full: b.fullAt(now), Reserved: b.held, Unlimited: b.unlimited()}
+}
+
 // nextToken returns when there will be a token: now, later, or Never at the present limit.
-func (b *bucket) nextToken(now Time, reserve bool) Time {
-	switch b.readLimit(now); {
+func (b *bucket) nextToken(now mono.Time, reserve bool) mono.Time {
+	b.readLimit(now)
+	switch {
 	case b.unlimited():
 		return now
 	case b.held:
@@ -89,7 +101,7 @@ func (b *bucket) nextToken(now Time, reserve bool) Time {
 	case b.limit == 0 && b.takeAtZero(now):
 		return now
 	case !(b.limit > 0) || b.limiter.Burst() <= 0:
-		return Never
+		return mono.Never
 	}
 	tokens := b.limiter.TokensAt(b.time(now))
 	at := b.after(now, 1-tokens)
@@ -98,7 +110,8 @@ func (b *bucket) nextToken(now Time, reserve bool) Time {
 		return now
 	}
 	b.contended = b.contended || tokens < -rounding || now >= b.expected && tokens < 1-rounding
-	if b.expected = at; !b.contended || !reserve || at == Never {
+	b.expected = at
+	if !b.contended || !reserve || at == mono.Never {
 		return at
 	}
 	if r := b.limiter.ReserveN(b.time(now), 1); r.OK() {
@@ -109,34 +122,36 @@ func (b *bucket) nextToken(now Time, reserve bool) Time {
 }
 
 // after returns when the limiter will have gained so many tokens.
-func (b *bucket) after(now Time, tokens float64) Time {
+func (b *bucket) after(now mono.Time, tokens float64) mono.Time {
 	switch wait := tokens / float64(b.limit) * float64(time.Second); {
 	case tokens <= 0:
 		return now
 	case wait >= 0 && wait < math.MaxInt64:
 		return now.Add(time.Duration(wait))
 	}
-	return Never
+	return mono.Never
 }
 
 // Below this limit the wait for a token may overflow a Duration, and x/time then grants it at once.
 const glacial = 1e-6
 
 // secure takes a token for the next hand-out, unless it has one, and reports whether there is one now.
-func (b *bucket) secure(now Time) bool {
-	switch b.readLimit(now); {
+func (b *bucket) secure(now mono.Time) bool {
+	b.readLimit(now)
+	switch {
 	case b.unlimited():
 		return true
 	case b.held && (b.usable > now || b.limit == 0 || b.fullAt(now) > now):
 		return b.usable <= now
 	case b.limit == 0:
 		return b.takeAtZero(now)
-	case b.limit < glacial && b.after(now, 1-b.limiter.TokensAt(b.time(now))) == Never:
+	case b.limit < glacial && b.after(now, 1-b.limiter.TokensAt(b.time(now))) == mono.Never:
 		b.held = false
 		return false
 	}
 	// A token that was kept until the limiter was full again would be one more than its burst.
-	if b.held = b.limiter.AllowN(b.time(now), 1); b.held {
+	b.held = b.limiter.AllowN(b.time(now), 1)
+	if b.held {
 		b.usable, b.reservation, b.charged, b.contended = now, nil, now, false
 	}
 	return b.held
@@ -144,7 +159,7 @@ func (b *bucket) secure(now Time) bool {
 
 // takeAtZero takes one of the tokens that are left at a limit of 0. x/time v0.3 takes
 // those from the burst, for good, so this puts the burst back and keeps its own count.
-func (b *bucket) takeAtZero(now Time) bool {
+func (b *bucket) takeAtZero(now mono.Time) bool {
 	burst := b.limiter.Burst()
 	if b.leftAtZero <= 0 || !b.limiter.AllowN(b.time(now), 1) {
 		return false
@@ -159,25 +174,19 @@ func (b *bucket) takeAtZero(now Time) bool {
 
 // dropBefore gives up a reserved token that came before a pause ended. Every queue that shares
 // the limiter may have one, and they would all start at once.
-func (b *bucket) dropBefore(resumed, now Time) {
+func (b *bucket) dropBefore(resumed, now mono.Time) {
 	if b.reservation != nil && b.usable < resumed && resumed <= now {
 		b.held = false
 	}
 }
 
 // spend uses up the token that secure has taken.
-func (b *bucket) spend() { b.held, b.expected = false, Never }
+func (b *bucket) spend() { b.held, b.expected = false, mono.Never }
 
 // fullAt returns when the limiter will be full, if nobody takes a token.
-func (b *bucket) fullAt(now Time) Time {
+func (b *bucket) fullAt(now mono.Time) mono.Time {
 	if b.unlimited() {
 		return now
 	}
 	return b.after(now, float64(b.limiter.Burst())-b.limiter.TokensAt(b.time(now)))
-}
-
-// hasSpare reports whether the limiter has two tokens, and is full or had some to spare at the last reading.
-func (b *bucket) hasSpare(now Time, had bool) bool {
-	tokens := b.limiter.TokensAt(b.time(now))
-	return b.limit > 0 && tokens >= 2 && (had || tokens >= float64(b.limiter.Burst()))
 }

@@ -1,10 +1,6 @@
 package machine
 
-import (
-	"time"
-
-	"github.com/wakeq/wakeq/internal/paged"
-)
+import "github.com/wakeq/wakeq/internal/paged"
 
 // A Change is a key's move to another state, or a raise.
 type Change struct {
@@ -44,15 +40,34 @@ func (c *Change) HandOut() bool { return c.From == Ready && c.To == Running }
 // EndsRun reports whether c ends one.
 func (c *Change) EndsRun() bool { return c.From >= Running && c.To < Running }
 
-// A log collects Changes, so that observers run only when the machine is whole.
-type log[K comparable] struct {
+// A Notice tells of a key that is watched.
+type Notice[K comparable] struct {
+	Key  K
+	What Happening
+}
+
+// A Happening is what a Notice tells.
+type Happening uint8
+
+// The happenings.
+const (
+	RunInterrupted Happening = iota
+	RunSucceeded
+	RunFailed   // or has ended after an interrupt
+	NothingOwed // so it is no longer watched
+)
+
+// Effects are what the machine leaves for its caller to act on, once it is whole.
+// The third kind is the limiters that it wants read: see [Machine.Unread].
+type Effects[K comparable] struct {
+	Notices []Notice[K] // the caller empties it
+
 	logging  bool
 	changes  []KeyChange[K]
 	reported int // how many of them NextChange has returned
 
 	dueSince  stamps // when each key last became due
 	deadlines stamps // of the first of each key's unserved firings
-
 }
 
 // stamps keep a time for each key's slot, while they are on. They store it less the time
@@ -87,12 +102,14 @@ func (m *Machine[K]) Measure(now Time, durations, lateness bool) {
 		}
 	}
 	m.logging = durations || m.cfg.Observed
+	m.alwaysTimed = m.logging || m.clocked
+	m.updateNext()
 	m.dueSince.turn(durations, now)
 	m.deadlines.turn(lateness, now)
 }
 
 // Logging reports whether anyone hears of Changes.
-func (m *Machine[K]) Logging() bool { return m.logging }
+func (f *Effects[K]) Logging() bool { return f.logging }
 
 // logChange logs the change that settle has just made.
 func (m *Machine[K]) logChange(e *entry, from State, was, priority int) {
@@ -102,40 +119,66 @@ func (m *Machine[K]) logChange(e *entry, from State, was, priority int) {
 	}
 	m.changes = m.changes[:n+1]
 	c := &m.changes[n]
-	c.Key, c.From, c.To, c.At = m.keys.At(e.slot).Key, from, e.state, m.now
-	if c.Was, c.Priority = was, priority; !e.state.Due() {
+	c.Key, c.From, c.To, c.At = m.keys.At(e.slot).Key, from, e.state(), m.now
+	c.Was, c.Priority = was, priority
+	if !c.To.Due() {
 		c.Priority = was
 	} else if !from.Due() {
 		m.dueSince.set(e.slot, m.now)
 	}
 }
 
-// Preview describes in the zero Change c what Take would do with w.
-func (m *Machine[K]) Preview(t Turn, w *Work[K], c *Change) {
-	c.From, c.To, c.Priority, c.Was, c.At = Ready, Running, w.Priority, w.Priority, m.now
-	if c.Since = m.dueSince.get(t.slot); m.deadlines.on {
-		c.Fired, c.Deadline = m.keys.At(t.slot).Val.fired&^m.cfg.eventful != 0, m.deadlines.get(t.slot)
-	}
+// owed reports whether the key is owed a run.
+func (m *store[K]) owed(r *record) bool {
+	return r.running() || r.events|r.fired != 0 || m.isArmed(r, OnRetry)
 }
 
-// SincePause returns how long ago a pause of the queue, or of the chosen key's group, last ended.
-func (m *Machine[K]) SincePause(t Turn) time.Duration {
-	resumed := m.resumed
-	if l := m.limitsOf(t.group); l != nil {
-		resumed = max(resumed, l.resumed)
+// A Debt is what a key is owed.
+type Debt struct {
+	Running, Interrupted bool
+	Pending              bool // it has an event or a firing
+}
+
+// Watch asks for Notices of key, for as long as it is owed a run. It reports false if it is owed none.
+func (m *Machine[K]) Watch(now Time, key K) (Debt, bool) {
+	if e := m.find(now, key, false); e.record != nil {
+		return m.watch(&e)
 	}
-	return m.now.Since(resumed)
+	return Debt{}, false
+}
+
+// WatchSlot is Watch for whichever key is in a slot, on the terms of Visit.
+func (m *Machine[K]) WatchSlot(slot int32) (key K, d Debt, ok bool) {
+	if m.catchUp(slot) {
+		e := m.entry(slot)
+		key = m.keys.At(slot).Key
+		d, ok = m.watch(&e)
+	}
+	return key, d, ok
+}
+
+func (m *Machine[K]) watch(e *entry) (Debt, bool) {
+	if !m.owed(e.record) {
+		return Debt{}, false
+	}
+	e.flags |= isWatched
+	return Debt{e.running(), e.running() && m.run(e.slot).interrupted, e.events|e.fired != 0}, true
+}
+
+func (m *Machine[K]) notify(e *entry, what Happening) {
+	m.Notices = append(m.Notices, Notice[K]{m.keys.At(e.slot).Key, what})
 }
 
 // Unreported reports whether NextChange has any to return.
-func (m *Machine[K]) Unreported() bool { return len(m.changes) > 0 }
+func (f *Effects[K]) Unreported() bool { return len(f.changes) > 0 }
 
 // NextChange takes the oldest Change from the log, which must have one. It is valid until
 // the machine next changes. The caller clears its Key and Err, or the log would keep them alive.
-func (m *Machine[K]) NextChange() *KeyChange[K] {
-	c := &m.changes[m.reported]
-	if m.reported++; m.reported == len(m.changes) {
-		m.changes, m.reported = m.changes[:0], 0
+func (f *Effects[K]) NextChange() *KeyChange[K] {
+	c := &f.changes[f.reported]
+	f.reported++
+	if f.reported == len(f.changes) {
+		f.changes, f.reported = f.changes[:0], 0
 	}
 	return c
 }

@@ -1,16 +1,19 @@
-package machine
+package pace
 
 import (
 	"testing"
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/wakeq/wakeq/internal/mono"
 )
 
-// The machine's rules are tested through package queue. A bucket is tested here too, as most
-// of what it does with a limiter that others use shows only in that limiter's tokens.
+// Most of what a bucket does with a limiter that others use shows only in that limiter's tokens.
 
-const second = Time(time.Second)
+const second = mono.Time(time.Second)
+
+var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 type fixture struct {
 	*testing.T
@@ -27,7 +30,7 @@ func drained(t *testing.T, burst int) fixture {
 	return f
 }
 
-func (f fixture) grants(now Time, want bool) {
+func (f fixture) grants(now mono.Time, want bool) {
 	f.Helper()
 	if f.secure(now) != want {
 		f.Fatalf("at %v, secure does not report %t", time.Duration(now), want)
@@ -38,7 +41,7 @@ func (f fixture) grants(now Time, want bool) {
 }
 
 // expects checks a reading that may reserve, and the limiter's tokens after it.
-func (f fixture) expects(now, token Time, tokens float64) {
+func (f fixture) expects(now, token mono.Time, tokens float64) {
 	f.Helper()
 	if got, left := f.nextToken(now, true), f.limiter.TokensAt(f.time(now)); got != token || left != tokens {
 		f.Fatalf("at %v the next token is for %v and %v are left, want %v and %v",
@@ -46,7 +49,7 @@ func (f fixture) expects(now, token Time, tokens float64) {
 	}
 }
 
-func (f fixture) otherReserves(now Time) { f.limiter.ReserveN(f.time(now), 1) }
+func (f fixture) otherReserves(now mono.Time) { f.limiter.ReserveN(f.time(now), 1) }
 
 func TestABucketThatIsAloneReservesNothing(t *testing.T) {
 	f := drained(t, 1)
@@ -58,7 +61,7 @@ func TestABucketThatIsAloneReservesNothing(t *testing.T) {
 }
 
 func TestABucketReservesOneTokenOnceAnotherUserHasTakenOne(t *testing.T) {
-	for _, at := range []Time{0, second} { // ahead, or as it came
+	for _, at := range []mono.Time{0, second} { // ahead, or as it came
 		f := drained(t, 1)
 		f.expects(0, second, 0)
 		f.otherReserves(at)
@@ -75,7 +78,11 @@ func TestABucketReservesOneTokenOnceAnotherUserHasTakenOne(t *testing.T) {
 
 func TestABucketStopsReservingOnceATokenIsLeftForIt(t *testing.T) {
 	for name, notice := range map[string]func(fixture){
-		"a reading":  func(f fixture) { f.expects(2*second, 2*second, 1); f.otherReserves(2 * second); f.expected = Never },
+		"a reading": func(f fixture) {
+			f.expects(2*second, 2*second, 1)
+			f.otherReserves(2 * second)
+			f.expected = mono.Never
+		},
 		"a hand-out": func(f fixture) { f.grants(2*second, true) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -91,7 +98,7 @@ func TestABucketStopsReservingOnceATokenIsLeftForIt(t *testing.T) {
 func TestRoundingIsNotTakenForAnotherUser(t *testing.T) {
 	f := drained(t, 1)
 	f.expects(0, second, 0)
-	f.expected = second - Time(time.Microsecond)
+	f.expected = second - mono.Time(time.Microsecond)
 	if f.nextToken(f.expected, true); f.held {
 		t.Error("a token that is a microsecond late is reserved")
 	}
@@ -133,17 +140,17 @@ func TestALimiterThatCanGrantNoTokenHasNoneToExpect(t *testing.T) {
 		"a limit of 0":     func(l *rate.Limiter, now time.Time) { l.SetLimitAt(now, 0) },
 		"a negative limit": func(l *rate.Limiter, now time.Time) { l.SetLimitAt(now, -1) },
 		"one in an aeon":   func(l *rate.Limiter, now time.Time) { l.SetLimitAt(now, 1e-12) },
-		"the longest gap":  func(l *rate.Limiter, now time.Time) { l.SetLimitAt(now, rate.Every(time.Duration(Never))) },
+		"the longest gap":  func(l *rate.Limiter, now time.Time) { l.SetLimitAt(now, rate.Every(time.Duration(mono.Never))) },
 	} {
 		f := drained(t, 1)
 		change(f.limiter, f.time(0))
-		if got := f.nextToken(0, true); got != Never || f.held {
+		if got := f.nextToken(0, true); got != mono.Never || f.held {
 			t.Errorf("%s: a token is expected at %v, with held %t", name, time.Duration(got), f.held)
 		}
 		if f.secure(0) {
 			t.Errorf("%s: a token is granted", name)
 		}
-		if f.contended = true; f.nextToken(0, true) != Never || f.held {
+		if f.contended = true; f.nextToken(0, true) != mono.Never || f.held {
 			t.Errorf("%s: a token is reserved", name)
 		}
 	}
@@ -160,21 +167,5 @@ func TestABucketAtALimitOfZeroGrantsWhatWasLeft(t *testing.T) {
 	}
 	if f.limiter.Burst() != 5 {
 		t.Errorf("the burst has become %d", f.limiter.Burst())
-	}
-}
-
-func TestALimiterHasTokensToSpareFromWhenItIsFullUntilFewerThanTwoAreLeft(t *testing.T) {
-	f := drained(t, 4)
-	for _, c := range []struct {
-		tokens    Time
-		had, want bool
-	}{{3, false, false}, {4, false, true}, {2, true, true}, {1, true, false}} {
-		if f.hasSpare(c.tokens*second, c.had) != c.want {
-			t.Errorf("%+v", c)
-		}
-	}
-	f.limiter.SetLimitAt(f.time(4*second), 0)
-	if f.readLimit(4 * second); f.hasSpare(4*second, true) {
-		t.Error("a limiter that gains no tokens has some to spare")
 	}
 }

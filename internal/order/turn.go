@@ -1,0 +1,174 @@
+package order
+
+import "math"
+
+// lowerShare is the share of a limit's turns, one in this many, that goes to its lower levels while they wait.
+const lowerShare = 8
+
+// A rotation gives the lower levels their share, from the top down.
+//
+// Each limit has one for while Slow keys may start and one for while they may not. If the two shared
+// a count, a level of Slow keys could find that its turn always came when there was no room.
+type rotation struct {
+	last    int   // the priority of the lower level that was served last
+	started bool  // one has been served
+	passed  uint8 // turns of the top level since, taken while lower ones waited
+}
+
+// A step is what a rotation becomes if the chosen key is taken.
+type step struct {
+	rotation *rotation
+	next     rotation
+}
+
+// Next returns the slot of the key whose turn it is, among those that are behind no closed limit and whose
+// Kind is at most the one given. There must be such a key, and the inbox must be empty.
+func (o *Order) Next(most Kind) int32 {
+	if o.lanes.Len() == 0 {
+		return o.main.next
+	}
+	return o.choose(most)
+}
+
+func (o *Order) choose(most Kind) int32 {
+	o.path = o.path[:0]
+	s := seat{limit: &o.root}
+	for s.limit != nil {
+		s = o.turnIn(s.limit, most)
+	}
+	o.chosen = s.lane
+	return o.lane(s.lane).keys.next
+}
+
+// turnIn is the rule of turns: it chooses among the lanes and limits that are directly behind l.
+func (o *Order) turnIn(l *Limit, most Kind) seat {
+	r := &l.rotations[most]
+	if o.slow == 0 {
+		most = Quick // there is no need to look
+	}
+	top := o.first(l, Quick)
+	if most == Slow {
+		top = earlier(top, o.first(l, Slow))
+	}
+	lower := o.below(l, most, top.priority)
+	if lower.ticket == 0 {
+		return top
+	}
+	if r.passed < lowerShare-1 {
+		o.path = append(o.path, step{r, rotation{r.last, r.started, r.passed + 1}})
+		return top
+	}
+	if r.started && r.last <= lower.priority {
+		if next := o.below(l, most, r.last); next.ticket != 0 {
+			lower = next
+		}
+	}
+	o.path = append(o.path, step{r, rotation{last: lower.priority, started: true}})
+	return lower
+}
+
+func earlier(a, b seat) seat {
+	if b.before(a.place) {
+		return b
+	}
+	return a
+}
+
+func (o *Order) seatOf(link int32) seat {
+	if link == noLane {
+		return seat{}
+	}
+	return seat{place: o.lane(link).place, lane: link}
+}
+
+// first returns the first seat of the highest level of one Kind in l, or the zero seat.
+func (o *Order) first(l *Limit, kind Kind) seat {
+	s := o.seatOf(l.top[kind])
+	if tree := l.inner[kind]; tree != nil {
+		inner, _ := tree.Min()
+		return earlier(s, inner)
+	}
+	return s
+}
+
+// below returns the first seat of the highest level in l that is under a priority, or the zero seat.
+func (o *Order) below(l *Limit, most Kind, priority int) (s seat) {
+	for kind := range most + 1 {
+		if l.top[kind] != noLane {
+			s = earlier(s, o.seatOf(o.lanesIn(l, kind).below(priority)))
+		}
+		tree := l.inner[kind]
+		if tree == nil {
+			continue
+		}
+		if last, ok := tree.Max(); ok && last.priority < priority {
+			tree.AscendGreaterOrEqual(seat{place: place{priority, math.MaxUint64}}, func(inner seat) bool {
+				s = earlier(s, inner)
+				return false
+			})
+		}
+	}
+	return s
+}
+
+// Take is Remove for the key that Next has just returned, whose lane has so had its turn.
+func (o *Order) Take(slot int32, kind Kind) Group {
+	if o.lanes.Len() > 0 {
+		o.passTurn(slot, kind)
+		return o.Remove(slot, kind)
+	}
+	o.main.next = o.links.At(slot).next
+	o.linksOf(o.main.next).prev = mainList
+	return NoGroup
+}
+
+func (o *Order) passTurn(slot int32, kind Kind) {
+	for _, s := range o.path {
+		*s.rotation = s.next
+	}
+	l := o.lane(o.chosen)
+	if l.keys.prev == slot {
+		return // the lane is about to go
+	}
+	l.ticket = o.newTicket()
+	if l.ring.next == noLane {
+		o.reseat(o.limits.Get(int32(o.groupOf.Get(slot))))
+	} else if l.ring.next != o.chosen {
+		o.levels(kind).put(l.ring.next)
+	}
+}
+
+// Skip ends the turn of each lower level that the last Next went to, though its key has not been taken.
+func (o *Order) Skip() {
+	for _, s := range o.path {
+		if s.next.passed == 0 {
+			*s.rotation = s.next
+		}
+	}
+	o.path = o.path[:0]
+}
+
+// Upcoming appends keys that will probably be next, for prefetching, until slots is full.
+func (o *Order) Upcoming(slots []int32) []int32 {
+	if o.main.next != mainList {
+		slots = append(slots, o.main.next)
+	}
+	first := o.root.top[Quick]
+	for link := first; link != noLane && len(slots) < cap(slots); {
+		slots = append(slots, o.lane(link).keys.next)
+		link = o.lane(link).ring.next
+		if link == first {
+			break
+		}
+	}
+	// Each key is followed, a round later, by the next of its list.
+	for i := 0; i < len(slots); i++ {
+		if next := o.links.At(slots[i]).next; next >= 0 && len(slots) < cap(slots) {
+			slots = append(slots, next)
+		}
+	}
+	return slots
+}
+
+// Warm reads what Push will write for a slot, so that the processor fetches it.
+func (o *Order) Warm(slot int32) int32 { return o.links.Get(slot).next }

@@ -1,0 +1,78 @@
+package queue
+
+import (
+	"time"
+
+	"github.com/wakeq/wakeq/internal/machine"
+)
+
+// Add records an event for key, on the trigger "add".
+func (q *Queue[K]) Add(key K) { q.add(key, machine.Cause{Trigger: machine.OnAdd}) }
+
+func (q *core[K]) add(key K, c machine.Cause) {
+	q.mu.Lock()
+	defer q.unlock()
+	now := q.now()
+	if !q.m.Large() || !q.putOff(now, key, call{kind: event, cause: c}) {
+		q.m.Add(now, key, c)
+	}
+}
+
+// AddAfter gives key's timer "after" a deadline, under [Config.Policy]. With
+// d <= 0 it is Add, and leaves the timer alone.
+func (q *Queue[K]) AddAfter(key K, d time.Duration) {
+	policy := machine.Earliest
+	if d > 0 && q.cfg.Policy != nil {
+		policy = q.cfg.Policy(key).machine()
+	}
+	q.mu.Lock()
+	defer q.unlock()
+	now, c := q.clock.read(), machine.Cause{Trigger: machine.OnAfter}
+	if q.sink != nil && q.counts(key) {
+		q.sink.Delayed()
+	}
+	if d <= 0 {
+		q.applyBurst()
+		q.m.Add(now, key, machine.Cause{Trigger: machine.OnAdd})
+	} else if !q.m.Large() || !q.putOff(now, key, call{kind: deadline, cause: c, delay: d, policy: policy}) {
+		q.m.After(now, key, c, d, policy)
+	}
+}
+
+// AddRateLimited counts a failure of key, even after shutdown, and gives its timer
+// "retry" the Limiter's delay, under Earliest. A delay <= 0 fires at once and
+// leaves an armed retry alone. For a running key, [Config.RetryPolicy] can make that Replace.
+//
+// The retry has the priority of the key's run, or 0 if it is not running.
+func (q *Queue[K]) AddRateLimited(key K) {
+	if valid(key) {
+		q.retry(key, q.limiter.Load().When(key))
+	}
+}
+
+func (q *core[K]) retry(key K, d time.Duration) {
+	q.mu.Lock()
+	defer q.unlock()
+	now := q.clock.read()
+	if q.sink != nil && q.counts(key) {
+		q.sink.Retried(d)
+	}
+	if !q.m.Large() || !q.putOff(now, key, call{kind: retry, delay: d}) {
+		q.m.Retry(now, key, d)
+	}
+}
+
+func (q *core[K]) after(key K, c machine.Cause, d time.Duration, p machine.Policy) {
+	q.mu.Lock()
+	defer q.unlock()
+	now := q.clock.read()
+	if !q.m.Large() || !q.putOff(now, key, call{kind: deadline, cause: c, delay: d, policy: p}) {
+		q.m.After(now, key, c, d, p)
+	}
+}
+
+// counts reports whether a call for key counts in the series of retries.
+func (q *core[K]) counts(key K) bool { return !q.m.Closed() && valid(key) }
+
+// valid reports whether key is equal to itself, as NaN is not. It panics if key is unhashable.
+func valid[K comparable](key K) bool { return key == key } //nolint:gocritic,staticcheck // NaN
