@@ -3,6 +3,7 @@ CACHE   := $(CURDIR)/.cache
 LINT    := 2.12.2
 APIDIFF := v0.0.0-20260410095643-746e56fc9e2f
 FUZZTIME ?= 10m
+TALES    ?= 5000
 ROUNDS   ?= 3
 
 .PHONY: help demo test race oldest newest compat snippets upstream e2e alerts install-check release release-check lint vet fuzz soak mutate bench bench-quick
@@ -17,7 +18,7 @@ test: ## Run the tests of every module; needs only Go
 	go test $(ALL)
 
 race: ## Run the tests with the race detector, self-checks and tiny pages; needs a C compiler
-	go test -race -tags invariants ./... ./ctrlq/internal/loop
+	go test -race -tags invariants ./... ./ctrlq/...
 
 # Without optimisation the old controller-runtime builds in a third of the time.
 oldest: ## Run the tests on client-go v0.31.0 and controller-runtime v0.22.0
@@ -61,11 +62,12 @@ vet: ## Run go vet on all code
 
 # go test -fuzz would also instrument the model and the standard library, which halves the rate.
 # FuzzQueue shortens a failure itself, and Go's minimiser would take most of the time.
-fuzz: ## Run each fuzz target for FUZZTIME
+fuzz: ## Run each fuzz target for FUZZTIME, and the kit against stock for TALES random hours
 	go test -c -tags invariants $(foreach p,fuzz queue heap internal/...,-gcflags=./$p=-d=libfuzzer) -o $(CACHE)/fuzz.test ./fuzz
 	cd fuzz && $(CACHE)/fuzz.test -test.run '^$$' -test.fuzztime $(FUZZTIME) -test.fuzzminimizetime 0 -test.fuzz FuzzQueue -test.fuzzcachedir $(CACHE)/fuzz
 	go test -tags invariants -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 2s -fuzz FuzzHeap ./heap
 	go test -tags invariants -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 2s -fuzz FuzzTable ./internal/table
+	go test -v -timeout 30m -run 'InRandomHours|RunForRun|ThatOnServes' ./ctrlq/kit -tales $(TALES)
 
 soak: ## Churn a million keys through a simulated week
 	go test -v -timeout 30m -run Soak ./fuzz -soak

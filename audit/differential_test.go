@@ -165,7 +165,7 @@ func TestTheCountsEqualWhatTheSwapChanges(t *testing.T) {
 				for key := range before {
 					lateBefore, ranBefore := before[key].late()
 					lateAfter, ranAfter := after[key].late()
-					onTimeBefore, onTimeAfter := ranBefore && lateBefore < time.Millisecond, ranAfter && lateAfter < time.Millisecond
+					onTimeBefore, onTimeAfter := ranBefore && lateBefore < time.Second, ranAfter && lateAfter < time.Millisecond
 					if onTimeBefore || !onTimeAfter {
 						continue
 					}

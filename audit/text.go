@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"text/tabwriter"
@@ -9,10 +10,10 @@ import (
 	"github.com/wakeq/wakeq/internal/shadow"
 )
 
-var swaps = [...]string{
-	shadow.ClientGo:      "client-go's queue, compared with wakeq's package workqueue",
-	shadow.PriorityQueue: "controller-runtime's priority queue, compared with ctrlq.NewQueue",
-}
+var (
+	stocks = [...]string{shadow.ClientGo: "client-go's queue", shadow.PriorityQueue: "controller-runtime's priority queue"}
+	swaps  = [...]string{shadow.ClientGo: "wakeq's package workqueue", shadow.PriorityQueue: "ctrlq.NewQueue"}
+)
 
 var causes = [shadow.Causes]string{
 	shadow.ByError:          "an error",
@@ -24,7 +25,7 @@ var causes = [shadow.Causes]string{
 // section writes the findings for one queue, the verdict first.
 func section(s shadow.Summary) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "Queue %q: %s\n", s.Name, swaps[s.Stock])
+	fmt.Fprintf(&b, "Queue %q: %s, compared with %s\n", s.Name, stocks[s.Stock], cmp.Or(s.Swap, swaps[s.Stock]))
 	fmt.Fprintf(&b, "Watched for %v and %s", round(s.Watched), count(s.Runs, "run"))
 	if s.ShutDown {
 		b.WriteString(", until it shut down")
@@ -35,9 +36,12 @@ func section(s shadow.Summary) string {
 	for _, loss := range s.Lost {
 		lost += loss.Deadlines
 	}
-	if lost == 0 {
+	switch {
+	case s.Runs == 0 && lost == 0:
+		b.WriteString("No data: the queue has made no run.\n")
+	case lost == 0:
 		fmt.Fprintf(&b, "No deadline was lost: so far the swap gains nothing here. It would have made %s.\n", extraRuns(s.ExtraRuns))
-	} else {
+	default:
 		fmt.Fprintf(&b, "The swap would have kept %s, and made %s.\n", count(lost, "lost deadline"), extraRuns(s.ExtraRuns))
 		losses(&b, s)
 		examples(&b, s)
@@ -79,8 +83,11 @@ func examples(b *strings.Builder, s shadow.Summary) {
 
 func notes(b *strings.Builder, s shadow.Summary) {
 	var lines []string
-	if empty := s.Lost[shadow.ByEmptyResult]; empty.Deadlines > empty.RanLate {
+	if empty := s.Lost[shadow.ByEmptyResult]; empty.Deadlines > empty.RanLate && s.Swap == "" {
 		lines = append(lines, "A deleted object also ends with an empty Result and no run since, and loses nothing: look the examples up.")
+	}
+	if s.Slight > 0 {
+		lines = append(lines, fmt.Sprintf("Late by less than a second, and not counted as lost: %s.", count(s.Slight, "deadline")))
 	}
 	if s.SetAgain > 0 {
 		lines = append(lines, fmt.Sprintf("Dropped, but set again in time: %s.", count(s.SetAgain, "deadline")))

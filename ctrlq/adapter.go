@@ -23,7 +23,7 @@ func NewQueue[K comparable](name string, limiter workqueue.TypedRateLimiter[K]) 
 // An Adapter is the queue of one controller, made before the controller starts so
 // that the reconciler and the watches can use it.
 type Adapter[K comparable] struct {
-	loop *loop.Queue[K]
+	assembly *bridge.Assembly[K]
 }
 
 // An Option changes what a reconciler's Result means. Nil changes nothing.
@@ -62,16 +62,17 @@ func New[K comparable](cfg queue.Config[K], opts ...Option) *Adapter[K] {
 	if o.earliest {
 		requeue = queue.Earliest
 	}
-	return &Adapter[K]{loop.New(loop.Config[K]{Queue: cfg, Requeue: requeue, CancelOnEmpty: o.cancelOnEmpty, AlwaysRequeue: o.always})}
+	rules := loop.Config[K]{Queue: cfg, Requeue: requeue, CancelOnEmpty: o.cancelOnEmpty, AlwaysRequeue: o.always}
+	return &Adapter[K]{bridge.Assemble(rules, bridge.ReasonKey)}
 }
 
 // Queue returns the queue itself, for Trigger, Hold, Remove and Explain, and for
 // packages metrics and debug. Leave taking keys, ending runs and shutting down to
 // the controller.
-func (a *Adapter[K]) Queue() *queue.Queue[K] { return a.loop.Native }
+func (a *Adapter[K]) Queue() *queue.Queue[K] { return a.assembly.Loop.Native }
 
 // NewQueue is the value for controller.Options.NewQueue; see the function [NewQueue].
 // It panics if called twice, since two controllers would take each other's keys.
 func (a *Adapter[K]) NewQueue(name string, limiter workqueue.TypedRateLimiter[K]) workqueue.TypedRateLimitingInterface[K] {
-	return bridge.Start(a.loop, name, limiter)
+	return a.assembly.NewQueue(name, limiter)
 }

@@ -3,13 +3,14 @@ package ctrlq
 import (
 	"errors"
 	"fmt"
-	"reflect"
 
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/wakeq/wakeq/audit"
+	"github.com/wakeq/wakeq/ctrlq/internal/bridge"
+	"github.com/wakeq/wakeq/ctrlq/internal/stock"
 	"github.com/wakeq/wakeq/internal/shadow"
 )
 
@@ -17,45 +18,44 @@ import (
 // controller keeps the queue that it would have had: the priority queue or client-go's,
 // as its options, its manager and the version of controller-runtime decide.
 //
-// controller is the result of the builder's Build, or of controller.New. Call Audit once
-// for it, before it or its manager starts. The error names a mistake in set-up.
+// It compares that queue with [NewQueue]. To compare it with the kit, use kit.NewManager.
+//
+// controller is the result of the builder's Build or of controller.New, or embeds one. Call
+// Audit once for it, before it or its manager starts. The error names a mistake in set-up.
 func Audit[K comparable](report *audit.Report, controller reconcile.TypedReconciler[K]) error {
 	if report == nil {
 		return errors.New("ctrlq: Audit's report is nil")
 	}
-	// Options.NewQueue would replace the stock queue's constructor, and nothing else says
-	// which that is. The controller's type is internal, but it exports the field.
-	var field, current reflect.Value
-	if c := reflect.Indirect(reflect.ValueOf(controller)); c.Kind() == reflect.Struct && c.CanSet() {
-		field, current = c.FieldByName("NewQueue"), c.FieldByName("Queue")
+	// Options.NewQueue would replace the stock queue's constructor, and nothing else says which that is.
+	c, err := stock.Open[K](controller)
+	if err != nil {
+		return fmt.Errorf("ctrlq: Audit needs a controller from the builder's Build or from controller.New, not %T: %w", controller, err)
 	}
-	if !field.IsValid() || field.Type() != reflect.TypeFor[queueMaker[K]]() || field.IsNil() || !current.IsValid() {
-		return fmt.Errorf("ctrlq: Audit needs a controller from the builder's Build or from controller.New, not %T", controller)
+	if _, ofKit := stock.Reconciler(controller).(bridge.Managed); ofKit {
+		return errors.New("ctrlq: the kit has this controller: audit it with kit.NewManager and the Mode Audit")
 	}
-	if !current.IsZero() {
+	if c.Started {
 		return errors.New("ctrlq: the controller has made its queue already: call Audit before it starts")
 	}
-	field.Set(reflect.ValueOf(audited((*shadow.Set)(report), field.Interface().(queueMaker[K]))))
+	*c.NewQueue = audited((*shadow.Set)(report), *c.NewQueue)
 	return nil
 }
 
-type queueMaker[K comparable] = func(string, workqueue.TypedRateLimiter[K]) workqueue.TypedRateLimitingInterface[K]
-
 // audited returns a constructor of the same queues as newQueue's, with a Tracker on each.
-func audited[K comparable](set *shadow.Set, newQueue queueMaker[K]) queueMaker[K] {
+func audited[K comparable](set *shadow.Set, newQueue stock.QueueMaker[K]) stock.QueueMaker[K] {
 	return func(name string, limiter workqueue.TypedRateLimiter[K]) workqueue.TypedRateLimitingInterface[K] {
 		watched := &shadow.Limiter[K]{TypedRateLimiter: limiter}
-		stock := newQueue(name, watched)
+		q := newQueue(name, watched)
 		track := func(kind shadow.Stock) *shadow.Tracker[K] {
 			t := shadow.NewTracker[K](name, kind, nil)
 			watched.Tracker.Store(t)
 			set.Add(t)
 			return t
 		}
-		if pq, ok := stock.(priorityqueue.PriorityQueue[K]); ok {
+		if pq, ok := q.(priorityqueue.PriorityQueue[K]); ok {
 			return &auditedQueue[K]{shadow.Queue[K]{TypedRateLimitingInterface: pq, Tracker: track(shadow.PriorityQueue)}, pq}
 		}
-		return shadow.Watch(stock, track(shadow.ClientGo))
+		return shadow.Watch(q, track(shadow.ClientGo))
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 //
 // It panics if h is nil, and on a name that [queue.Queue.Trigger] refuses.
 func Named[O any, K comparable](a *Adapter[K], name string, h handler.TypedEventHandler[O, K]) handler.TypedEventHandler[O, K] {
-	return bridge.Watch(a.loop, a.loop.Named(name), predicate.TypedFuncs[O]{}, h)
+	return bridge.Watch(a.assembly.Loop, a.assembly.Loop.Named(name), predicate.TypedFuncs[O]{}, h)
 }
 
 // Urgent wraps h so that the events that pass p run their keys at once: through every
@@ -32,5 +32,5 @@ func Urgent[O any, K comparable](a *Adapter[K], name string, p predicate.TypedPr
 	if p != nil {
 		p = predicate.And(p, bridge.Changes[O]())
 	}
-	return bridge.Watch(a.loop, a.loop.Urgent(name), p, h)
+	return bridge.Watch(a.assembly.Loop, a.assembly.Loop.Urgent(name), p, h)
 }

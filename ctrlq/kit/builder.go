@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/go-logr/logr"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -16,30 +16,40 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/wakeq/wakeq/ctrlq/internal/bridge"
 	"github.com/wakeq/wakeq/queue"
 )
 
 // A Builder has the methods of controller-runtime's builder, which it uses underneath,
-// and three more: WithQueueConfig, WithReadyzCheck and WatchesNamedSource. Complete and
-// Build report any mistake in the calls before them.
+// and a few more. Complete and Build report any mistake in the calls before them.
+//
+// Under a manager from [NewManager] it follows that manager's options, also through a
+// wrapper that forwards Add.
 type Builder[K comparable] struct {
 	mgr     manager.Manager
 	name    string
 	options controller.TypedOptions[K]
-	config  queue.Config[K]
-	readyz  bool
+	config  *queue.Config[K] // or nil
+
+	readyz   bool
+	patience time.Duration // of that check; 0 is endless
 
 	object  client.Object // of For
+	primary client.Object
+	edits   predicate.Predicate // or nil
 	forOpts []builder.ForOption
 	filters []predicate.Predicate
-	watches []func(*assembly[K]) error
+	watches []func(*wiring[K]) error
 	err     error
 }
 
 // NewControllerManagedBy takes the place of ctrl.NewControllerManagedBy.
 func NewControllerManagedBy(mgr manager.Manager) *Builder[reconcile.Request] {
 	return TypedControllerManagedBy[reconcile.Request](mgr)
+}
+
+// ControllerManagedBy takes the place of builder.ControllerManagedBy.
+func ControllerManagedBy(mgr manager.Manager) *Builder[reconcile.Request] {
+	return NewControllerManagedBy(mgr)
 }
 
 // TypedControllerManagedBy takes the place of builder.TypedControllerManagedBy. For works
@@ -57,12 +67,12 @@ func TypedControllerManagedBy[K comparable](mgr manager.Manager) *Builder[K] {
 //	edit      its generation has changed
 //	update    anything else has changed, such as its status or labels
 //	deleting  it has been deleted, and finalizers hold it
-//	delete    it is gone
+//	delete    it has left the cache: it is gone, or no longer matches the cache's selector
 //
-// An edit and deleting pass every gate and clear the failure count. So do create and
-// delete, which also drop the key's timers, and all that a run in progress goes on to ask
-// for. They do that even if a predicate refuses the event; one run then takes the place of
-// any that was pending.
+// An edit and deleting pass every gate and clear the failure count. A deletion or a new UID
+// drops all that the key's runs have asked for, and all that a run in progress goes on to ask
+// for, but nothing that a handler has. It does that even if a predicate refuses the event; one
+// run then takes the place of any that it has dropped.
 func (b *Builder[K]) For(object client.Object, opts ...builder.ForOption) *Builder[K] {
 	if b.object != nil {
 		b.err = errors.New("For was called twice: a controller reconciles one kind")
@@ -71,14 +81,35 @@ func (b *Builder[K]) For(object client.Object, opts ...builder.ForOption) *Build
 	return b
 }
 
+// Primary names the kind that the controller reconciles, in place of For, where a watch of your own
+// has that kind: one of Watches, or a source.Kind. The first such watch then does all that For
+// does, and its handler's add of the object's own key has the Reasons that For lists.
+func (b *Builder[K]) Primary(object client.Object) *Builder[K] {
+	if object == nil {
+		b.err = errors.New("the object of Primary is nil")
+	}
+	b.primary = object
+	return b
+}
+
+// WithEdits makes each update that p passes an edit, as a changed generation is. That is for a kind
+// with no generation, such as ConfigMap, or for an annotation that means "run now".
+func (b *Builder[K]) WithEdits(p predicate.Predicate) *Builder[K] {
+	if p == nil {
+		b.err = errors.New("the predicate of WithEdits is nil")
+	}
+	b.edits = p
+	return b
+}
+
 // Owns runs an object's owner on its events, with its kind as the Reason.
 func (b *Builder[K]) Owns(object client.Object, opts ...builder.OwnsOption) *Builder[K] {
-	return b.watch(func(a *assembly[K]) error { return a.owns(object, opts) })
+	return b.watch(func(w *wiring[K]) error { return w.owns(object, opts) })
 }
 
 // Watches runs the keys that h adds, with the object's kind, such as "Secret", as the Reason.
 func (b *Builder[K]) Watches(object client.Object, h handler.TypedEventHandler[client.Object, K], opts ...builder.WatchesOption) *Builder[K] {
-	return b.watch(func(a *assembly[K]) error { return a.watchKind(object, h, opts) })
+	return b.watch(func(w *wiring[K]) error { return w.watchKind(object, h, opts) })
 }
 
 // WatchesMetadata is Watches with builder.OnlyMetadata.
@@ -89,21 +120,21 @@ func (b *Builder[K]) WatchesMetadata(object client.Object, h handler.TypedEventH
 // WatchesRawSource runs the keys that src adds. The Reason is the kind of a source.Kind
 // that the manager's scheme knows, and otherwise "add".
 func (b *Builder[K]) WatchesRawSource(src source.TypedSource[K]) *Builder[K] {
-	return b.watch(func(a *assembly[K]) error { return a.watchSource(a.kindOfSource(src), src) })
+	return b.watch(func(w *wiring[K]) error { return w.watchSource("", src) })
 }
 
 // WatchesNamedSource is WatchesRawSource with name as the Reason, whatever src and its
 // handler do to the keys.
 func (b *Builder[K]) WatchesNamedSource(name string, src source.TypedSource[K]) *Builder[K] {
-	return b.watch(func(a *assembly[K]) error {
+	return b.watch(func(w *wiring[K]) error {
 		if err := checkName(name); err != nil {
 			return fmt.Errorf("WatchesNamedSource: %w", err)
 		}
-		return a.watchSource(name, src)
+		return w.watchSource(name, src)
 	})
 }
 
-func (b *Builder[K]) watch(add func(*assembly[K]) error) *Builder[K] {
+func (b *Builder[K]) watch(add func(*wiring[K]) error) *Builder[K] {
 	b.watches = append(b.watches, add)
 	return b
 }
@@ -134,22 +165,35 @@ func (b *Builder[K]) Named(name string) *Builder[K] {
 	return b
 }
 
-// WithQueueConfig gives the queue tenants, limits, gates or interrupts. RetryPolicy is
-// always Replace, and "poll" and "requeue" are added to GatedTimers. A nil Limiter is the
-// controller's RateLimiter.
+// WithQueueConfig gives the queue tenants, limits, gates or interrupts, in place of any Config that
+// the manager has for it. RetryPolicy is ignored, as retries are as on the stock queue. Polls are
+// gated timers. RequeueAfters are too, but wait for a retry only if GatedTimers has "requeue". A nil
+// Limiter is the controller's RateLimiter.
 //
 // An interrupt cancels the reconcile's context. If the reconciler then returns the
 // context's error, that is neither logged nor counted as a failure.
 func (b *Builder[K]) WithQueueConfig(config queue.Config[K]) *Builder[K] {
-	b.config = config
+	b.config = &config
 	return b
 }
 
-// WithReadyzCheck gives the manager a readiness check, named "wakeq-" and the controller's
-// name, that passes once every key of the initial list has had a run that succeeded or
-// ended in a terminal error. One key that keeps failing, or is held or paused, holds it up.
+// WithReadyzCheckWithin gives the manager a readiness check, named "wakeq-" and the controller's
+// name, that passes once every key of the initial list has had a run that succeeded or ended in a
+// terminal error, or else once the workers have had this long. Without a limit, runs that need a
+// ready replica, as a call of the operator's own webhook does, would keep it unready for ever.
 //
 // It also passes while the replica waits to be elected, or a rolling update would never end.
+// In Audit and Off it passes once the controller has started.
+func (b *Builder[K]) WithReadyzCheckWithin(patience time.Duration) *Builder[K] {
+	if patience <= 0 {
+		b.err = fmt.Errorf("WithReadyzCheckWithin has %v, and needs a positive duration", patience)
+	}
+	b.readyz, b.patience = true, patience
+	return b
+}
+
+// WithReadyzCheck is WithReadyzCheckWithin with no limit. One key that keeps failing, or is held or
+// paused, then keeps the replica unready.
 func (b *Builder[K]) WithReadyzCheck() *Builder[K] {
 	b.readyz = true
 	return b
@@ -182,19 +226,19 @@ func (b *Builder[K]) build(r reconcile.TypedReconciler[K]) (controller.TypedCont
 	case b.options.NewQueue != nil:
 		return nil, errors.New("the Options have a NewQueue, but the kit makes the queue: use WithQueueConfig")
 	}
-	a, err := assemble(b)
+	w, err := wire(b)
 	if err != nil {
 		return nil, err
 	}
-	options := b.options
-	options.NewQueue = func(name string, limiter workqueue.TypedRateLimiter[K]) workqueue.TypedRateLimitingInterface[K] {
-		view := bridge.Start(a.queue, name, limiter)
-		publish(name, a.queue, a.mgr.GetLogger())
-		return view
+	c, err := w.build(r)
+	if err != nil {
+		return nil, err
 	}
-	c, err := a.stock.Named(b.name).WithOptions(options).Build(bridge.Wrap(a.queue, r))
-	if err == nil && a.readiness != nil {
-		err = a.readiness.addTo(b.mgr, a.controllerName())
+	// Everything that can fail comes before the controller is added, as that may start it.
+	if b.readyz {
+		if err := addReadiness(b.mgr, w, b.patience); err != nil {
+			return nil, err
+		}
 	}
-	return c, err
+	return c, b.mgr.Add(c)
 }

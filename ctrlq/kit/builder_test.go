@@ -272,6 +272,16 @@ func TestAMistakeInSetUpIsAnErrorThatNamesIt(t *testing.T) {
 			"kit_test.unregistered":         s.controller().Owns(&unregistered{}),
 			"kit_test.oddOption":            s.controller().Owns(secret(""), oddOption{}),
 			`the name "edit" is built in`:   s.controller().WatchesNamedSource("edit", idle),
+			"a predicate is nil":            s.controller().WithEventFilter(nil),
+			"predicate is nil":              kit.ControllerManagedBy(s).For(app(""), builder.WithPredicates(nil)),
+			"predicate is ni":               s.controller().Owns(secret(""), builder.WithPredicates(nil)),
+			"option of a watch is nil":      s.controller().Watches(secret(""), self, nil),
+			"predicate of WithEdits":        s.controller().WithEdits(nil),
+			"WithEdits needs For":           kit.ControllerManagedBy(s).Named("a").Watches(secret(""), self).WithEdits(predicate.Funcs{}),
+			"Primary is for a controller":   s.controller().Primary(secret("")),
+			"the object of Primary is nil":  s.controller().Primary(nil),
+			"Primary names Deployment":      kit.ControllerManagedBy(s).Named("a").Watches(secret(""), self).Primary(app("")),
+			"needs a positive duration":     s.controller().WithReadyzCheckWithin(0),
 			"NamedSource: the name is empt": s.controller().WatchesNamedSource("", idle),
 		} {
 			if err := b.Complete(s.recorded(nothing)); err == nil || !strings.Contains(err.Error(), want) {

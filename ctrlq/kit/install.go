@@ -1,68 +1,140 @@
 package kit
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
-	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/wakeq/wakeq/ctrlq/internal/loop"
 	"github.com/wakeq/wakeq/debug"
 	"github.com/wakeq/wakeq/metrics"
 )
 
 // Install serves the debug page at /debug/wakeq on the manager's metrics server, behind
 // the same filter as /metrics. Call it once, before the manager starts. Like /metrics, the
-// page covers the whole process: it has every running controller that a [Builder] made.
+// page covers the whole process: it has every running controller of the kit. Without
+// Install nothing is recorded for it.
 //
 // The page shows keys and the text of errors to whoever may read it. If an error may hold
-// a secret, redact it before Reconcile returns it, or leave Install out.
-func Install(mgr manager.Manager) error {
+// a secret, use [InstallWithFormatError].
+func Install(mgr manager.Manager) error { return InstallWithFormatError(mgr, nil) }
+
+// InstallWithFormatError is Install, and from then on the page shows what formatError returns for
+// a run's error, on the terms of [debug.Options]. Nil changes nothing.
+func InstallWithFormatError(mgr manager.Manager, formatError func(error) string) error {
 	if mgr == nil {
 		return errors.New("kit: the manager is nil")
 	}
-	if err := mgr.AddMetricsServerExtraHandler("/debug/wakeq", &page); err != nil {
-		return fmt.Errorf("kit: serving the debug page: %w", err)
+	for _, path := range []string{"/debug/wakeq/", "/debug/wakeq"} {
+		if err := mgr.AddMetricsServerExtraHandler(path, &page.Handler); err != nil {
+			return fmt.Errorf("kit: serving the debug page: %w", err)
+		}
 	}
+	if formatError != nil {
+		page.formatError.Store(&formatError)
+	}
+	page.change(func() { page.installs++ })
+	return mgr.Add(installation{})
+}
+
+// An installation lasts as long as its manager.
+type installation struct{}
+
+func (installation) NeedLeaderElection() bool { return false }
+
+func (installation) Start(ctx context.Context) error {
+	<-ctx.Done()
+	page.change(func() { page.installs-- })
 	return nil
 }
 
 // history is for how many keys of each controller the page remembers the last runs.
 const history = 1000
 
-var (
-	page  debug.Handler
-	names sync.Map // of the queues on the page
-)
+// page is the process's.
+var page = exhibition{exhibits: map[string]*exhibit{}}
 
-// publish gives q its series and its place on the page, until it shuts down.
-func publish[K comparable](controller string, q *loop.Queue[K], log logr.Logger) {
-	name := claim(controller)
-	unregister := debug.Register(&page, name, q.Native, debug.Options[K]{History: history})
-	registry, collector := ctrlmetrics.Registry, metrics.NewCollector(name, q.Native)
-	err := registry.Register(collector)
-	if err != nil {
-		collector.Stop()
-		log.Error(err, "The controller has no wakeq series", "controller", controller)
-	}
-	q.AfterShutDown(func() {
-		unregister()
-		if err == nil {
-			registry.Unregister(collector)
+// An exhibition has its exhibits on the page while some manager serves that.
+type exhibition struct {
+	debug.Handler
+	formatError atomic.Pointer[func(error) string]
+
+	mu       sync.Mutex
+	installs int
+	exhibits map[string]*exhibit
+}
+
+type exhibit struct {
+	register   func(name string) (unregister func())
+	unregister func() // nil while it is not on the page
+}
+
+func (p *exhibition) change(fn func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	fn()
+	for name, e := range p.exhibits {
+		if p.installs > 0 && e.unregister == nil {
+			e.unregister = e.register(name)
+		} else if p.installs == 0 {
+			e.hide()
 		}
-		names.Delete(name)
+	}
+}
+
+func (e *exhibit) hide() {
+	if e.unregister != nil {
+		e.unregister()
+		e.unregister = nil
+	}
+}
+
+// add returns a name that no other exhibit has. Under SkipNameValidation controllers may
+// share one, and the second "app" is then "app#2".
+func (p *exhibition) add(wanted string, register func(name string) (unregister func())) (name string) {
+	p.change(func() {
+		name = wanted
+		for n := 2; p.exhibits[name] != nil; n++ {
+			name = fmt.Sprint(wanted, "#", n)
+		}
+		p.exhibits[name] = &exhibit{register: register}
+	})
+	return name
+}
+
+func (p *exhibition) remove(name string) {
+	p.change(func() {
+		p.exhibits[name].hide()
+		delete(p.exhibits, name)
 	})
 }
 
-// claim returns a name that no other queue has. Under SkipNameValidation controllers may
-// share one, and the second "app" is then "app#2".
-func claim(controller string) string {
-	for n, name := 2, controller; ; n, name = n+1, fmt.Sprint(controller, "#", n) {
-		if _, taken := names.LoadOrStore(name, nil); !taken {
-			return name
-		}
+func (p *exhibition) textOf(err error) string {
+	if format := p.formatError.Load(); format != nil {
+		return (*format)(err)
 	}
+	return fmt.Sprint(err)
+}
+
+// publish gives u's queue its series and its place on the page, until it shuts down.
+func publish[K comparable](u *unit[K]) {
+	name := page.add(u.name, func(name string) func() {
+		return debug.Register(&page.Handler, name, u.loop.Native, debug.Options[K]{History: history, FormatError: page.textOf})
+	})
+	registry, collector := ctrlmetrics.Registry, metrics.NewCollector(name, u.loop.Native)
+	err := registry.Register(collector)
+	if err != nil {
+		collector.Stop()
+		u.log.Error(err, "The controller has no wakeq series")
+	}
+	u.loop.AfterShutDown(func() {
+		if err == nil {
+			registry.Unregister(collector)
+		}
+		page.remove(name)
+	})
 }

@@ -7,80 +7,67 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/wakeq/wakeq/ctrlq/internal/loop"
-	"github.com/wakeq/wakeq/queue"
 )
 
-// A lifecycle turns the events of the reconciled kind into facts about keys.
-//
-// It is For's only predicate, makes the adds itself, and lets no event through to For's
-// handler. A predicate sees an object's events in order and before the user's filter does,
-// so a deletion that the filter refuses still ends a poll.
+// A lifecycle tells a controller's route of the events of the reconciled kind.
 type lifecycle struct {
-	queue  *loop.Queue[reconcile.Request]
-	filter predicate.Predicate
-
-	list, resync, create, edit, update, deleting, delete queue.Trigger[reconcile.Request]
-}
-
-func newLifecycle(q *loop.Queue[reconcile.Request], filter predicate.Predicate) *lifecycle {
-	t := q.Native.Trigger
-	return &lifecycle{
-		queue: q, filter: filter,
-		list: t("list").WithPriority(q.Low()), resync: t("resync").WithPriority(q.Low()),
-		create: t("create"), edit: t("edit"), update: t("update"), deleting: t("deleting"), delete: t("delete"),
-	}
+	unit  *unit[reconcile.Request] // set before any event
+	edits predicate.Predicate      // or nil
 }
 
 func keyOf(o client.Object) reconcile.Request {
 	return reconcile.Request{NamespacedName: client.ObjectKeyFromObject(o)}
 }
 
-func (l *lifecycle) Create(e event.CreateEvent) bool {
-	switch wanted := l.filter.Create(e); {
-	case !e.IsInInitialList:
-		l.reset(keyOf(e.Object), l.create, wanted)
-	case wanted:
-		l.list.Add(keyOf(e.Object))
-	}
-	return false
-}
-
-func (l *lifecycle) Update(e event.UpdateEvent) bool {
-	before, after, key := e.ObjectOld, e.ObjectNew, keyOf(e.ObjectNew)
-	switch wanted := l.filter.Update(e); {
+func (l *lifecycle) eventOf(c change) loop.Event {
+	switch before, after := c.before, c.after; {
+	case c.listed:
+		return loop.Listed
+	case before == nil:
+		return loop.Created
+	case after == nil:
+		return loop.Deleted
 	case before.GetUID() != after.GetUID():
-		l.reset(key, l.create, wanted)
-	case !wanted:
+		return loop.Replaced
 	case before.GetResourceVersion() == after.GetResourceVersion():
-		l.resync.Add(key)
+		return loop.Resynced
 	case before.GetDeletionTimestamp() == nil && after.GetDeletionTimestamp() != nil:
-		l.runAfresh(key, l.deleting)
-	case before.GetGeneration() != after.GetGeneration():
-		l.runAfresh(key, l.edit)
-	default:
-		l.update.Add(key)
+		return loop.Deleting
+	case before.GetGeneration() != after.GetGeneration(), l.edits != nil && l.edits.Update(event.UpdateEvent{ObjectOld: before, ObjectNew: after}):
+		return loop.Edited
 	}
-	return false
+	return loop.Updated
 }
 
-func (l *lifecycle) Delete(e event.DeleteEvent) bool {
-	l.reset(keyOf(e.Object), l.delete, l.filter.Delete(e))
-	return false
+// hear reports whether the caller has yet to add the object's key. A nil priority is that of For's handler.
+func (l *lifecycle) hear(c change, wanted bool, priority *int) (add bool) {
+	e, p := l.eventOf(c), 0
+	if priority != nil {
+		p = *priority
+	} else if e == loop.Listed || e == loop.Resynced {
+		p = loop.Low
+	}
+	return l.unit.route.Hear(keyOf(c.object()), e, wanted, p)
+}
+
+// A forFilter is For's only predicate. A predicate sees an object's events in order, so the
+// lifecycle hears also of those that the user's refuse. On wakeq it lets none through to For's handler.
+type forFilter struct {
+	*lifecycle
+	user predicate.Predicate
+}
+
+func (f forFilter) Create(e event.CreateEvent) bool {
+	return f.hear(change{after: e.Object, listed: e.IsInInitialList}, f.user.Create(e), nil)
+}
+
+func (f forFilter) Update(e event.UpdateEvent) bool {
+	return f.hear(change{before: e.ObjectOld, after: e.ObjectNew}, f.user.Update(e), nil)
+}
+
+func (f forFilter) Delete(e event.DeleteEvent) bool {
+	return f.hear(change{before: e.Object}, f.user.Delete(e), nil)
 }
 
 // Generic is never called: an informer has no such events.
-func (l *lifecycle) Generic(event.GenericEvent) bool { return true }
-
-// runAfresh runs key through every gate, with no failures counted.
-func (l *lifecycle) runAfresh(key reconcile.Request, t queue.Trigger[reconcile.Request]) {
-	l.queue.Native.Forget(key)
-	t.After(key, 0, queue.Earliest)
-}
-
-// reset drops all that is known of key. If that includes a run to come, the reconciler
-// may be counting on it, so key runs even if the event is not wanted.
-func (l *lifecycle) reset(key reconcile.Request, t queue.Trigger[reconcile.Request], wanted bool) {
-	if busy := l.queue.Reset(key); wanted || busy {
-		t.After(key, 0, queue.Earliest)
-	}
-}
+func (f forFilter) Generic(e event.GenericEvent) bool { return f.user.Generic(e) }

@@ -1,19 +1,17 @@
 package kit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	toolscache "k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-
-	"github.com/wakeq/wakeq/ctrlq/internal/loop"
 )
 
 // standbyAfter is how long a manager may take to report itself elected when it has no
@@ -24,40 +22,54 @@ var errListing = errors.New("not every object of the initial list has been recon
 
 // A readiness is one controller's check, and the manager's runnable that feeds it.
 type readiness struct {
-	working   <-chan struct{}
-	awaitAll  func(context.Context) error
-	onlyLeads bool // the controller runs only on the leader
-	elected   <-chan struct{}
+	name      checkID
+	served    func(context.Context) bool // waits for the initial list
+	onlyLeads bool                       // the controller runs only on the leader
 
 	started atomic.Pointer[time.Time]
 	done    atomic.Bool
-
-	mu       sync.Mutex
-	handlers []toolscache.InformerSynced
 }
 
-func newReadiness[K comparable](q *loop.Queue[K], needsElection *bool) *readiness {
-	return &readiness{working: q.Working(), awaitAll: q.Native.AwaitAll, onlyLeads: needsElection == nil || *needsElection}
+// A checkID names a check, and its manager by the one thing that every wrapper of it shares.
+type checkID struct {
+	elected <-chan struct{}
+	name    string
 }
 
-func (r *readiness) addTo(mgr manager.Manager, controller string) error {
-	r.elected = mgr.Elected()
-	if err := mgr.AddReadyzCheck("wakeq-"+controller, r.check); err != nil {
+// A manager has one check for each name, so controllers that share a name share that.
+var checks = struct {
+	sync.Mutex
+	byID map[checkID][]*readiness
+}{byID: map[checkID][]*readiness{}}
+
+func addReadiness[K comparable](mgr manager.Manager, w *wiring[K], patience time.Duration) error {
+	needsElection := cmp.Or(w.options.NeedLeaderElection, mgr.GetControllerOptions().NeedLeaderElection)
+	r := &readiness{
+		name:      checkID{mgr.Elected(), "wakeq-" + w.unit.name},
+		served:    func(ctx context.Context) bool { return w.awaitList(ctx, patience) },
+		onlyLeads: needsElection == nil || *needsElection,
+	}
+	checks.Lock()
+	defer checks.Unlock()
+	all := append(slices.Clip(checks.byID[r.name]), r)
+	err := mgr.AddReadyzCheck(r.name.name, func(*http.Request) error {
+		if slices.ContainsFunc(all, (*readiness).listing) {
+			return errListing
+		}
+		return nil
+	})
+	if err != nil {
 		return err
 	}
+	checks.byID[r.name] = all
 	return mgr.Add(r)
 }
 
-func (r *readiness) check(*http.Request) error {
-	if r.done.Load() || r.standingBy() {
-		return nil
-	}
-	return errListing
-}
+func (r *readiness) listing() bool { return !r.done.Load() && !r.standingBy() }
 
 func (r *readiness) standingBy() bool {
 	select {
-	case <-r.elected:
+	case <-r.name.elected:
 		return false
 	default:
 		started := r.started.Load()
@@ -68,54 +80,45 @@ func (r *readiness) standingBy() bool {
 // NeedLeaderElection has the manager call Start on every replica.
 func (*readiness) NeedLeaderElection() bool { return false }
 
-// Start waits until the initial list is in the queue, and then until it has been served.
 func (r *readiness) Start(ctx context.Context) error {
 	now := time.Now()
 	r.started.Store(&now)
-	select {
-	case <-ctx.Done():
-		return nil
-	case <-r.working:
-	}
-	r.mu.Lock()
-	handlers := r.handlers
-	r.mu.Unlock()
-	r.done.Store(toolscache.WaitForCacheSync(ctx.Done(), handlers...) && r.awaitAll(ctx) == nil)
+	checks.Lock()
+	delete(checks.byID, r.name) // a manager that has started takes no more
+	checks.Unlock()
+	r.done.Store(r.served(ctx))
 	return nil
 }
 
-// tracking returns mgr with a cache that tells r of the controller's event handlers.
-// controller-runtime v0.22 starts the workers before those have seen the whole list.
-func (r *readiness) tracking(mgr manager.Manager) manager.Manager { return trackingManager{mgr, r} }
-
-type trackingManager struct {
-	manager.Manager
-	r *readiness
-}
-
-func (m trackingManager) GetCache() cache.Cache { return trackingCache{m.Manager.GetCache(), m.r} }
-
-type trackingCache struct {
-	cache.Cache
-	r *readiness
-}
-
-func (c trackingCache) GetInformer(ctx context.Context, o client.Object, opts ...cache.InformerGetOption) (cache.Informer, error) {
-	i, err := c.Cache.GetInformer(ctx, o, opts...)
-	return trackingInformer{i, c.r}, err
-}
-
-type trackingInformer struct {
-	cache.Informer
-	r *readiness
-}
-
-func (i trackingInformer) AddEventHandlerWithOptions(h toolscache.ResourceEventHandler, o toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
-	registration, err := i.Informer.AddEventHandlerWithOptions(h, o)
-	if registration != nil {
-		i.r.mu.Lock()
-		defer i.r.mu.Unlock()
-		i.r.handlers = append(i.r.handlers, registration.HasSynced)
+// awaitList waits until the initial list is in the queue, and then until it has been served or the
+// workers have had patience, unless that is 0. It reports false if ctx has ended first.
+func (w *wiring[K]) awaitList(ctx context.Context, patience time.Duration) bool {
+	if !await(ctx, w.unit.started) {
+		return false
 	}
-	return registration, err
+	q := w.unit.loop
+	if q == nil {
+		return true
+	}
+	if !await(ctx, q.Working()) {
+		return false
+	}
+	limited := ctx
+	if patience > 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, patience)
+		defer cancel()
+	}
+	// Workers do not wait for a raw informer's list, nor on controller-runtime v0.22 for any handler to have seen one.
+	served := toolscache.WaitForCacheSync(limited.Done(), w.synced.soFar()...) && q.Native.AwaitAll(limited) == nil
+	return served || limited.Err() != nil && ctx.Err() == nil
+}
+
+func await(ctx context.Context, closed <-chan struct{}) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-closed:
+		return true
+	}
 }

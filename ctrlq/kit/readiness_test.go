@@ -7,9 +7,15 @@ import (
 	"time"
 
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/wakeq/wakeq/ctrlq/kit"
+	"github.com/wakeq/wakeq/queue"
 )
 
 func (s *stage) wantReady(at time.Duration, want bool) {
@@ -91,4 +97,106 @@ func TestAReplicaThatStandsByIsReadyAndWarmsUpWithoutRunning(t *testing.T) {
 	}, func(o *manager.Options) {
 		o.LeaderElection, o.LeaderElectionResourceLockInterface = true, &lease{free: time.Now().Add(time.Minute)}
 	})
+}
+
+func TestTheChecksPatienceHasALimit(t *testing.T) {
+	play(t, func(s *stage) {
+		s.listed(app("app"))
+		// Its runs call a webhook that only a ready replica serves.
+		s.run(s.controller().WithReadyzCheckWithin(time.Minute), func(context.Context, string, int) (r reconcile.Result, _ error) {
+			return r, s.checks["wakeq-deployment"](nil)
+		})
+		s.wantReady(59*time.Second, false)
+		s.wantReady(time.Minute, true)
+		s.until(time.Hour)
+		if last := s.lastRun(); last < time.Minute || last > 2*time.Minute {
+			t.Errorf("the last run was at %v", last)
+		}
+	})
+}
+
+func TestABusyKeyWithTerminalErrorsHasBeenServed(t *testing.T) {
+	play(t, func(s *stage) {
+		s.listed(app("app"))
+		s.run(s.controller().WithReadyzCheck(), func(ctx context.Context, _ string, _ int) (r reconcile.Result, _ error) {
+			kit.RunFrom(ctx).After("again", 0, queue.Earliest)
+			time.Sleep(time.Second)
+			return r, reconcile.TerminalError(errDown)
+		})
+		s.wantReady(3*time.Second, true)
+	})
+}
+
+func TestControllersThatShareANameBothCount(t *testing.T) {
+	for _, failing := range []int{0, 1} {
+		play(t, func(s *stage) {
+			s.listed(app("app"))
+			for i := range 2 {
+				s.check(s.controller().WithReadyzCheck().Complete(s.recorded(map[bool]script{true: s.failingUntil(5 * time.Second), false: nothing}[i == failing])))
+			}
+			s.start()
+			s.wantReady(4*time.Second, false)
+			s.wantReady(6*time.Second, true)
+		})
+	}
+}
+
+func TestTheCheckWaitsForARawInformersList(t *testing.T) {
+	play(t, func(s *stage) {
+		late := &informer{listed: []client.Object{app("app")}, lag: 3 * time.Second}
+		s.run(s.controller().WatchesRawSource(&source.Informer{Informer: late, Handler: self}).WithReadyzCheck(), nothing)
+		s.wantReady(2900*time.Millisecond, false)
+		s.wantReady(3200*time.Millisecond, true)
+		s.wantRuns("3s add")
+	})
+}
+
+func TestACheckThatComesTooLateLeavesNoController(t *testing.T) {
+	play(t, func(s *stage) {
+		s.listed(app("app"))
+		s.start()
+		if err := s.controller().WithReadyzCheck().Complete(s.recorded(nothing)); err == nil {
+			t.Error("a manager that has started took the check")
+		}
+		s.until(time.Minute)
+		s.wantRuns()
+	})
+}
+
+func TestAStandbyIsNeitherStalledNorLate(t *testing.T) {
+	play(t, func(s *stage) {
+		s.listed(app("app"))
+		s.run(s.controller().Named("standby").WithOptions(controller.Options{EnableWarmup: &yes}), nothing)
+		s.until(time.Second)
+		s.create(app("new"))
+		s.until(15 * time.Minute)
+		// The alert for a stall leaves blocked keys out.
+		if ready, blocked := valueOf(t, "wakeq_keys", "standby"), valueOf(t, "wakeq_blocked_keys", "standby"); ready != 2 || blocked != 2 {
+			t.Errorf("%v keys wait, of which %v are blocked", ready, blocked)
+		}
+		s.until(61 * time.Minute)
+		if runs, late := len(s.runsOf("")), valueOf(t, "wakeq_deadline_lateness_seconds", "standby"); runs != 2 || late != 0 {
+			t.Errorf("%d runs were %vs late", runs, late)
+		}
+	}, func(o *manager.Options) {
+		o.LeaderElection, o.LeaderElectionResourceLockInterface = true, &lease{free: time.Now().Add(time.Hour)}
+	})
+}
+
+// valueOf returns the sum of a queue's gauges or histograms in a series.
+func valueOf(t *testing.T, series, queue string) (sum float64) {
+	families, err := metrics.Registry.Gather()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, f := range families {
+		for _, m := range f.GetMetric() {
+			for _, l := range m.GetLabel() {
+				if f.GetName() == series && l.GetName() == "name" && l.GetValue() == queue {
+					sum += m.GetGauge().GetValue() + m.GetHistogram().GetSampleSum()
+				}
+			}
+		}
+	}
+	return sum
 }

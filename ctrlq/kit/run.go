@@ -1,11 +1,14 @@
 package kit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 
 	"github.com/wakeq/wakeq/ctrlq/internal/bridge"
 	"github.com/wakeq/wakeq/ctrlq/internal/loop"
@@ -16,6 +19,9 @@ import (
 // Its methods take effect at once, whatever Reconcile goes on to return. All but PauseGroup
 // do nothing once the object has been deleted or created again during the run. A Run that
 // is kept after Reconcile has returned does not learn of a later deletion.
+//
+// In the modes Audit and Off the Reason is empty, and Hold and PauseGroup do nothing. A run that
+// succeeds without Requeue then gets its nearest After, At or Poll as its RequeueAfter, if that is nearer.
 type Run struct {
 	// Reason has the names that [Builder.For] lists, the kinds of owned and watched objects,
 	// the names of deadlines, "poll", "requeue" for a RequeueAfter, and "retry". After a
@@ -24,30 +30,32 @@ type Run struct {
 	// Hot is whether one of the run's events found the throttle's bucket empty.
 	Hot bool
 
-	plan loop.Planner
+	run     bridge.Run // or nil
+	foreign bool       // its controller is not the kit's
 }
 
-// RunFrom returns the run that ctx belongs to. If ctx is not from the controller of a
-// [Builder] or from package kittest, the Reason is empty and the methods panic.
+// RunFrom returns the run that ctx belongs to. If no controller has made ctx, as in a unit test, the
+// Reason is empty and the methods do nothing; package kittest shows what they would do. Under a
+// controller that the kit does not know they panic, or its polls would stop in silence.
 func RunFrom(ctx context.Context) Run {
-	p := bridge.PlannerFrom(ctx)
-	if p == nil {
-		return Run{}
+	r := bridge.RunFrom(ctx)
+	if r == nil {
+		return Run{foreign: controller.ReconcileIDFromContext(ctx) != ""}
 	}
-	reason, hot := p.Why()
-	return Run{reason, hot, p}
+	reason, hot := r.Why()
+	return Run{Reason: reason, Hot: hot, run: r}
 }
 
-func (r Run) planner() loop.Planner {
-	if r.plan == nil {
-		panic("kit: this context has no run: build the controller with kit.NewControllerManagedBy, " +
-			"or in a unit test call Reconcile through package kittest")
+func (r Run) planner() bridge.Run {
+	if r.foreign {
+		panic("kit: this controller is not the kit's: make its manager with kit.NewManager, " +
+			"or build it with kit.NewControllerManagedBy, and give it no NewQueue")
 	}
-	return r.plan
+	return cmp.Or(r.run, bridge.NoRun)
 }
 
 // builtIn are the names that the kit gives to runs.
-var builtIn = []string{"list", "resync", "create", "edit", "update", "deleting", "delete", "poll", "requeue", "retry", "add", "after"}
+var builtIn = append(loop.EventNames[:], "poll", "requeue", "retry", "add", "after")
 
 func checkName(name string) error {
 	switch {
@@ -96,15 +104,25 @@ func (r Run) Cancel(name string) {
 // or Poll gets a period <= 0. The same period again changes nothing, so call it on every
 // run that has found the object. Polls have low priority, and wait while the key is held
 // or a retry is pending.
+//
+// Where no deletion would end it, a poll lasts only while each of its runs asks for it again: in
+// a controller that [NewManager] has moved, and after the object has been deleted.
 func (r Run) Poll(period time.Duration) { r.planner().Poll(period) }
 
 // Hold keeps events, polls and RequeueAfters from running the key until d from now, in
 // place of any earlier Hold. Edits, deletions, named deadlines and retries pass.
 func (r Run) Hold(d time.Duration) { r.planner().Hold(d) }
 
-// PauseGroup starts no run of the key's tenant, for any cause, until d from now, in place
+// PauseGroup starts no run of this run's tenant, for any cause, until d from now, in place
 // of any earlier pause. Without a Config.Group it pauses the whole controller.
 func (r Run) PauseGroup(d time.Duration) { r.planner().PauseGroup(d) }
 
 // Remove drops the key's deadlines, poll, gates and failures. With For, a deletion does that.
 func (r Run) Remove() { r.planner().Remove() }
+
+// Interruptible returns a child of ctx for the work that an interrupt should stop. It also ends with
+// the run. From this call on, an interrupt leaves the context of Reconcile alone, so that the run can
+// still write its status. Call it first. Without Config.Interrupts it returns ctx.
+func (r Run) Interruptible(ctx context.Context) context.Context {
+	return r.planner().Interruptible(ctx)
+}

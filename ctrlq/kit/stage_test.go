@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -14,11 +15,11 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/go-logr/logr/funcr"
 	"go.uber.org/goleak"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -75,25 +76,46 @@ type run struct {
 // play runs story on a stage whose manager has the priority queue on, unless tune changes that.
 func play(t *testing.T, story func(*stage), tune ...func(*manager.Options)) {
 	t.Helper()
+	playUnder(t, stockManager, story, tune...)
+}
+
+func playUnder(t *testing.T, newManager func(manager.Options) (manager.Manager, error), story func(*stage), tune ...func(*manager.Options)) {
+	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		s := &stage{t: t, cache: &informers{byKind: map[string]*informer{}}, checks: map[string]healthz.Checker{}}
 		options := manager.Options{
-			NewCache: func(*rest.Config, cache.Options) (cache.Cache, error) { return s.cache, nil },
-			MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) {
-				return testrestmapper.TestOnlyStaticRESTMapper(scheme.Scheme, appsv1.SchemeGroupVersion), nil
-			},
-			Metrics:    server.Options{BindAddress: "0"},
-			Controller: config.Controller{SkipNameValidation: &yes, UsePriorityQueue: &yes},
-			Logger:     logr.Discard(),
+			NewCache:       func(*rest.Config, cache.Options) (cache.Cache, error) { return s.cache, nil },
+			MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return mapper, nil },
+			Metrics:        server.Options{BindAddress: "0"},
+			Controller:     config.Controller{SkipNameValidation: &yes, UsePriorityQueue: &yes},
+			Logger:         logr.Discard(),
 		}
 		for _, change := range tune {
 			change(&options)
 		}
 		var err error
-		s.Manager, err = manager.New(&rest.Config{Host: "127.0.0.1:0"}, options)
+		s.Manager, err = newManager(options)
 		s.check(err)
 		story(s)
 	})
+}
+
+func fifo(o *manager.Options) { o.Controller.UsePriorityQueue = &no }
+
+// logging keeps the lines of the manager's log, as JSON.
+func logging(lines *[]string) func(*manager.Options) {
+	var mu sync.Mutex
+	return func(o *manager.Options) {
+		o.Logger = funcr.NewJSON(func(line string) {
+			mu.Lock()
+			defer mu.Unlock()
+			*lines = append(*lines, line)
+		}, funcr.Options{})
+	}
+}
+
+func linesWith(lines []string, text string) []string {
+	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return !strings.Contains(line, text) })
 }
 
 func (s *stage) AddMetricsServerExtraHandler(path string, h http.Handler) error {
@@ -176,12 +198,24 @@ func (s *stage) run(b *kit.Builder[reconcile.Request], play script) {
 
 // runEither starts that controller from the kit's builder or from the stock one.
 func (s *stage) runEither(withKit bool, play script) {
-	if withKit {
-		s.run(s.controller(), play)
-		return
-	}
-	s.check(builder.ControllerManagedBy(s).For(&appsv1.Deployment{}).Watches(&corev1.Secret{}, self).Complete(s.recorded(play)))
+	s.check(s.either(withKit, s.recorded(play)))
 	s.start()
+}
+
+func (s *stage) either(withKit bool, r reconcile.Reconciler) error {
+	if withKit {
+		return s.controller().Complete(r)
+	}
+	return builder.ControllerManagedBy(s).For(&appsv1.Deployment{}).Watches(&corev1.Secret{}, self).Complete(r)
+}
+
+// now returns the time since the start.
+func (s *stage) now() time.Duration { return time.Since(s.epoch) }
+
+// lastRun returns when "app" last ran.
+func (s *stage) lastRun() time.Duration {
+	runs := s.runsOf("app")
+	return runs[len(runs)-1].at
 }
 
 // both plays a story on the stock builder and on the kit, and returns what each measured.

@@ -238,7 +238,7 @@ func TestChangesPassPollsAndPollsAreNotStarved(t *testing.T) {
 	}
 }
 
-func TestAFailingAPIGetsNoMoreCallsThanFromStockAndPollingGoesOn(t *testing.T) {
+func TestAFailingAPIGetsAtMostOneCallMoreThanFromStockAndPollingGoesOn(t *testing.T) {
 	for _, c := range []struct {
 		outage            time.Duration
 		events            int // for each object
@@ -284,6 +284,9 @@ func TestAFailingAPIGetsNoMoreCallsThanFromStockAndPollingGoesOn(t *testing.T) {
 		allowed := stock.calls
 		if c.edits {
 			allowed = 660 // each starts the backoff afresh
+		}
+		if !c.poll && c.events > 0 {
+			allowed += 10 // each object's RequeueAfter, which stock has lost
 		}
 		if ours.calls > allowed || ours.calls < 100 || ours.polls != 200 {
 			t.Errorf("%+v: stock %+v, kit %+v", c, stock, ours)

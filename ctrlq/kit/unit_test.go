@@ -2,6 +2,7 @@ package kit_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -84,11 +85,10 @@ func TestAMistakeInsideReconcileIsAPanicThatNamesIt(t *testing.T) {
 		}
 	}
 	for want, mistake := range map[string]func(){
-		"kit.NewControllerManagedBy": func() { kit.RunFrom(t.Context()).Poll(time.Hour) },
-		`"resync" is built in`:       inRun(func(run kit.Run) { run.After("resync", time.Hour, queue.Replace) }),
-		`"edit" is built in`:         inRun(func(run kit.Run) { run.Cancel("edit") }),
-		"the name is empty":          inRun(func(run kit.Run) { run.At("", time.Now(), queue.Replace) }),
-		"the reconciler is nil":      func() { kittest.New[int](nil) },
+		`"resync" is built in`:  inRun(func(run kit.Run) { run.After("resync", time.Hour, queue.Replace) }),
+		`"edit" is built in`:    inRun(func(run kit.Run) { run.Cancel("edit") }),
+		"the name is empty":     inRun(func(run kit.Run) { run.At("", time.Now(), queue.Replace) }),
+		"the reconciler is nil": func() { kittest.New[int](nil) },
 	} {
 		func() {
 			defer func() {
@@ -109,4 +109,25 @@ func TestTheExamplesSetUpRunsOnAManager(t *testing.T) {
 			t.Errorf("it watches %v", s.cache.asked)
 		}
 	})
+}
+
+func TestKittestsDeletionLeavesNoTimers(t *testing.T) {
+	c := kittest.New(reconcile.TypedFunc[int](func(ctx context.Context, _ int) (r reconcile.Result, _ error) {
+		if run := kit.RunFrom(ctx); !run.Reason.Has("delete") {
+			run.Poll(time.Hour)
+			run.After("expiry", day, queue.Replace)
+			r.RequeueAfter = time.Minute
+		}
+		return r, nil
+	}))
+	if before, after := c.Reconcile(t.Context(), 1, "create"), c.Reconcile(t.Context(), 1, "delete"); len(before.Deadlines) != 3 || len(after.Deadlines) != 0 {
+		t.Errorf("the deadlines were %v, and then %v", before.Deadlines, after.Deadlines)
+	}
+}
+
+func TestARunThatNoControllerMadeDoesNothing(t *testing.T) {
+	ctx := t.Context()
+	if _, err := planEverything(ctx); !errors.Is(err, errDown) || kit.RunFrom(ctx).Reason.String() != "" || kit.RunFrom(ctx).Interruptible(ctx) != ctx {
+		t.Errorf("the error is %v, and the run %v", err, kit.RunFrom(ctx))
+	}
 }

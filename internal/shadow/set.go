@@ -9,24 +9,25 @@ import (
 // that keeps starting and stopping controllers does not grow.
 const maxShutDown = 32
 
-type member interface {
+// A Member is a Tracker, or anything else that follows one queue.
+type Member interface {
 	Summary() Summary
-	isShutDown() bool
+	IsShutDown() bool
 }
 
 // A Set is the Trackers of one report. The zero value is empty.
 type Set struct {
 	mu      sync.Mutex
-	members []member
+	members []Member
 }
 
-// Add puts a Tracker in the Set.
-func (s *Set) Add(t member) {
+// Add puts t in the Set.
+func (s *Set) Add(t Member) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	shutDown := 0
 	for i := len(s.members) - 1; i >= 0; i-- {
-		if s.members[i].isShutDown() {
+		if s.members[i].IsShutDown() {
 			if shutDown++; shutDown > maxShutDown {
 				s.members = slices.Delete(s.members, i, i+1)
 			}
@@ -35,7 +36,7 @@ func (s *Set) Add(t member) {
 	s.members = append(s.members, t)
 }
 
-// Summaries returns one for each Tracker, oldest first.
+// Summaries returns one for each Member, oldest first.
 func (s *Set) Summaries() []Summary {
 	s.mu.Lock()
 	members := slices.Clone(s.members)

@@ -1,11 +1,6 @@
 package shadow
 
-import (
-	"cmp"
-	"fmt"
-	"slices"
-	"time"
-)
+import "time"
 
 // A Cause is why the stock queue dropped a deadline.
 type Cause uint8
@@ -19,19 +14,18 @@ const (
 	Causes
 )
 
-// maxExamples is how many keys are kept for each Cause.
-const maxExamples = 5
-
 // A Summary is what a Tracker has seen so far.
 type Summary struct {
 	Name     string
 	Stock    Stock
+	Swap     string // what the queue is compared with, if that is not the usual one for its Stock
 	Watched  time.Duration
 	ShutDown bool
 
 	Runs      int64 // the stock queue's
 	ExtraRuns int64 // wakeq's, less the stock queue's
 	Lost      [Causes]Loss
+	Slight    int64 // deadlines that were lost, but whose key ran within a second; not in Lost
 	SetAgain  int64 // deadlines that were dropped, and set again before their time
 	Dropped   int64 // deadlines that were dropped, and whose time is still to come
 	Skipped   int64 // calls on keys for which there was no room
@@ -54,34 +48,6 @@ type Example struct {
 	Late    time.Duration // until the next run, or until the Summary if there was none
 }
 
-type example[K comparable] struct {
-	key      K
-	due, ran instant
-}
-
-// lose counts a deadline that has passed with no run.
-func (t *Tracker[K]) lose(key K, d deadline) {
-	t.summary.Lost[d.cause].Deadlines++
-
-	all := slices.DeleteFunc(t.examples[d.cause], func(e example[K]) bool { return e.key == key })
-	all = append(all, example[K]{key, d.at, never})
-	slices.SortStableFunc(all, func(a, b example[K]) int { return cmp.Compare(b.due, a.due) })
-	t.examples[d.cause] = all[:min(len(all), maxExamples)]
-}
-
-// ranLate counts the first run after a lost deadline.
-func (t *Tracker[K]) ranLate(key K, d deadline, now instant) {
-	loss, late := &t.summary.Lost[d.cause], now-d.at
-	loss.RanLate++
-	loss.LateSeconds += late.Seconds()
-	loss.Latest = max(loss.Latest, late)
-	for i, e := range t.examples[d.cause] {
-		if e.key == key && e.due == d.at {
-			t.examples[d.cause][i].ran = now
-		}
-	}
-}
-
 // catchUp brings every key up to date.
 func (t *Tracker[K]) catchUp() {
 	if t.summary.ShutDown {
@@ -99,34 +65,22 @@ func (t *Tracker[K]) catchUp() {
 	}
 }
 
-func (t *Tracker[K]) snapshot() (s Summary, examples [Causes][]example[K]) {
+func (t *Tracker[K]) snapshot() (Summary, Losses[K]) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.catchUp()
-	for cause, all := range t.examples {
-		examples[cause] = slices.Clone(all)
-	}
-	return t.summary, examples
+	return t.summary, t.losses
 }
 
 // Summary returns the counts as of now, or as of ShutDown. It walks every key.
 func (t *Tracker[K]) Summary() Summary {
-	// A key's String method is the user's code, and so runs without the lock.
-	s, examples := t.snapshot()
-	for cause, all := range examples {
-		for _, e := range all {
-			s.Lost[cause].Examples = append(s.Lost[cause].Examples, Example{
-				Key:     fmt.Sprint(e.key),
-				Due:     t.epoch.Add(e.due),
-				RanLate: e.ran != never,
-				Late:    min(e.ran, s.Watched) - e.due,
-			})
-		}
-	}
+	s, losses := t.snapshot()
+	losses.Fill(&s, t.epoch)
 	return s
 }
 
-func (t *Tracker[K]) isShutDown() bool {
+// IsShutDown reports whether ShutDown has been called.
+func (t *Tracker[K]) IsShutDown() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.summary.ShutDown

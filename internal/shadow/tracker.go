@@ -36,7 +36,7 @@ type Tracker[K comparable] struct {
 	keys      map[K]*record // nil after ShutDown
 	nextSweep instant
 	summary   Summary
-	examples  [Causes][]example[K]
+	losses    Losses[K]
 }
 
 // NewTracker returns a Tracker of a queue that keeps time by c; nil is the real clock.
@@ -92,7 +92,7 @@ func (t *Tracker[K]) Started(key K) {
 		}
 		for k, d := range r.lost {
 			if d.at != never {
-				t.ranLate(key, d, now)
+				t.losses.Ran(key, d.cause, d.at, now)
 				r.lost[k] = noDeadline
 			}
 		}
@@ -259,7 +259,7 @@ func (t *Tracker[K]) settle(key K, r *record, now instant) {
 			r.pending[k] = noDeadline
 		case idle:
 			r.pending[k], r.lost[k] = noDeadline, d
-			t.lose(key, d)
+			t.losses.Lose(key, d.cause, d.at)
 		}
 	}
 	if idle && r.takeFirings() {

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/wakeq/wakeq/ctrlq/internal/loop"
+	"github.com/wakeq/wakeq/ctrlq/internal/stock"
 )
 
 // Watch wraps h so that the change applies to its adds to q, for the events that pass p.
@@ -60,7 +61,7 @@ func (w *watch[O, K]) route(chosen bool, q workqueue.TypedRateLimitingInterface[
 	}
 	outer, bare := q.(*view[K])
 	if !bare {
-		outer = unwrap(reflect.ValueOf(q), w.loop, maxWrappers)
+		outer = stock.Unwrap(q, func(v *view[K]) bool { return v.Queue == w.loop })
 	}
 	if outer == nil || outer.Queue != w.loop {
 		return h, q // the controller reads another queue, and its events must get there
@@ -71,34 +72,6 @@ func (w *watch[O, K]) route(chosen bool, q workqueue.TypedRateLimitingInterface[
 		h = handler.TypedFuncs[O, K]{CreateFunc: h.Create, UpdateFunc: h.Update, DeleteFunc: h.Delete, GenericFunc: h.Generic}
 	}
 	return h, &view[K]{Queue: w.loop, source: w.change(outer.source)}
-}
-
-// maxWrappers ends the search among wrappers that refer to each other.
-const maxWrappers = 8
-
-// unwrap returns the view of q that the wrapper v has inside, or nil. Wrappers have no
-// method for that, so it follows those of their fields that are queues.
-func unwrap[K comparable](v reflect.Value, q *loop.Queue[K], depth int) *view[K] {
-	if v.Kind() == reflect.Interface {
-		v = v.Elem()
-	}
-	if v.Kind() == reflect.Pointer && !v.IsNil() && v.Type() == reflect.TypeFor[*view[K]]() {
-		if found := (*view[K])(v.UnsafePointer()); found.Queue == q {
-			return found
-		}
-		return nil
-	}
-	if v = reflect.Indirect(v); v.Kind() != reflect.Struct || depth == 0 {
-		return nil
-	}
-	for i := range v.NumField() {
-		if f := v.Field(i); f.Type().Implements(reflect.TypeFor[workqueue.TypedInterface[K]]()) {
-			if found := unwrap(f, q, depth-1); found != nil {
-				return found
-			}
-		}
-	}
-	return nil
 }
 
 func (w *watch[O, K]) Create(ctx context.Context, e event.TypedCreateEvent[O], q workqueue.TypedRateLimitingInterface[K]) {

@@ -1,15 +1,8 @@
-// Package loop turns the calls that a controller's workers and event handlers make
-// on their queue into facts about keys.
+// Package loop turns what a controller's event handlers and reconciler ask for into facts about keys.
 //
-// A worker never says how its run went. That has to be read from its calls between
-// the hand-out and Done, while handlers make calls that look the same:
-//
-//	RequeueAfter             Forget, a delayed add, Done
-//	an error, or Requeue     a rate-limited add, Done
-//	an empty Result          Forget, Done
-//	a terminal error         Done
+// A wrapped reconciler tells its Result, which result.go applies. Of any other, infer.go
+// has to work the Result out from the worker's calls.
 //
 // It imports queue, ratelimit and the root module's internal/hook. It must not import
-// controller-runtime, whose every package with a queue in it brings all of client-go
-// along, so that it stays cheap to build for the race detector.
+// controller-runtime, whose every package with a queue in it brings all of client-go along.
 package loop

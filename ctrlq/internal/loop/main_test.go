@@ -80,9 +80,10 @@ func (r *rig) rest() (runs []string) {
 		if shutdown {
 			return runs
 		}
-		w, _ := r.Reconciling(key)
+		var p Plan[string]
+		r.Reconciling(key, &p)
 		r.Returned(key, Result{})
-		run := fmt.Sprint(time.Since(r.epoch), " ", w.Reason)
+		run := fmt.Sprint(time.Since(r.epoch), " ", p.Work.Reason)
 		if priority != 0 {
 			run += fmt.Sprint(" at ", priority)
 		}

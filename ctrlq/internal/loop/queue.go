@@ -2,6 +2,7 @@ package loop
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,6 +19,12 @@ type Config[K comparable] struct {
 	CancelOnEmpty bool         // an empty Result cancels the pending RequeueAfter
 	AlwaysRequeue bool         // a RequeueAfter counts even if it is negative or comes with an error
 	FIFO          bool         // every priority is 0
+
+	// Kit gives the queue the rules that keep it in step with the stock one, in place of Requeue
+	// and the RetryPolicy. Every reconciler must then be wrapped.
+	Kit        bool
+	Lifecycle  bool // Hear may be called
+	LoosePolls bool // a poll lasts only while each of its runs asks for it again
 }
 
 // A Queue is a wakeq queue, and what is known of the runs that it has handed out.
@@ -29,7 +36,8 @@ type Queue[K comparable] struct {
 	handlers              Source[K]
 	after, retry, requeue queue.Trigger[K]
 	reschedule            func(key K, d time.Duration, priority int) // Replace on requeue, lowering no priority
-	needsOutcomes         bool                                       // a setting has no effect unless a worker's adds are told from handlers'
+	lifecycle             lifecycle[K]
+	retries, noDeadlines  hook.Set // the retry's trigger, and all whose firings are no deadlines
 
 	// Start sets these two before any worker or handler has the queue.
 	limiter ratelimit.Limiter[K]
@@ -43,9 +51,10 @@ type Queue[K comparable] struct {
 	ctx  context.Context // ends at ShutDown
 	stop context.CancelFunc
 
-	mu    sync.Mutex // taken before Native's lock
-	runs  runs[K]
-	named map[string]bool // the triggers that handlers' delayed adds may be on
+	mu         sync.Mutex // taken before Native's lock
+	runs       runs[K]
+	named      map[string]bool // the triggers that handlers' delayed adds may be on
+	ofHandlers hook.Set        // those, and "add"
 }
 
 // Importers can inline calls into generic code only if this package has instantiated it too.
@@ -53,19 +62,41 @@ var _ *Queue[int]
 
 // New returns a Queue that has no goroutine yet. It panics if cfg.Queue is invalid.
 func New[K comparable](cfg Config[K]) *Queue[K] {
+	requeueWaits := slices.Contains(cfg.Queue.GatedTimers, "requeue")
+	if cfg.Kit {
+		cfg.Queue.RetryPolicy, cfg.Requeue = queue.Replace, queue.Replace
+		cfg.Queue.GatedTimers = slices.Concat(cfg.Queue.GatedTimers, []string{"poll", "requeue"})
+		if cfg.FIFO {
+			cfg.Requeue = queue.Earliest
+		}
+	}
 	native := queue.New(cfg.Queue)
 	q := &Queue[K]{
 		Native: native, cfg: cfg, hook: hook.Of(native),
 		after: native.Trigger("after"), retry: native.Trigger("retry"), requeue: native.Trigger("requeue"),
-		needsOutcomes: cfg.CancelOnEmpty || cfg.Queue.RetryPolicy == queue.Replace,
-		limiter:       cfg.Queue.Limiter,
-		working:       make(chan struct{}),
-		runs:          runs[K]{earlier: map[K]*run[K]{}},
-		named:         map[string]bool{"after": true},
+		limiter: cfg.Queue.Limiter,
+		working: make(chan struct{}),
+		runs:    runs[K]{earlier: map[K]*run[K]{}},
+		named:   map[string]bool{"after": true},
 	}
 	q.reschedule = q.hook.Rescheduler("requeue")
 	q.handlers = Source[K]{q: q, events: native.Trigger("add"), timers: q.after}
+	q.retries, q.noDeadlines, q.ofHandlers = q.hook.Set("retry"), q.hook.Set("retry"), q.hook.Set("add", "after")
 	q.ctx, q.stop = context.WithCancel(context.Background())
+	if !cfg.Kit {
+		return q
+	}
+	var prompt, eventful hook.Set
+	if !requeueWaits {
+		prompt = q.hook.Set("requeue")
+	}
+	if cfg.Lifecycle {
+		eventful = q.registerLifecycle()
+		q.noDeadlines |= eventful
+	}
+	q.hook.Classify(prompt, eventful)
+	// A replica that warms up has keys for as long as it stands by, and they are neither stalled nor late.
+	native.Pause()
 	return q
 }
 

@@ -1,22 +1,22 @@
 package loop
 
-import (
-	"time"
+import "github.com/wakeq/wakeq/queue"
 
-	"github.com/wakeq/wakeq/queue"
-)
-
-// A run is what the calls since a key's hand-out have told of it.
+// A run is what is known of one, from its hand-out until Done.
 type run[K comparable] struct {
 	queue.Work[K]
-	outcome
 
-	// What a wrapped reconciler has told:
-	phase       phase
-	after       time.Duration // the RequeueAfter that the worker has yet to pass on
-	explicit    bool          // the Result has a priority of its own
-	interrupted bool          // the Result is empty only to keep an interrupt out of the log
-	planner     *planner[K]
+	retryAsked bool // a handler has made a rate-limited add
+	stale      bool // the key's object has gone or come
+	unheard    bool // and no run is to follow for that, as a predicate has refused the event
+
+	// Of a wrapped reconciler:
+	phase  phase
+	plan   *Plan[K]
+	result Result
+	echoed bool // the worker has made the add that passes the result on
+
+	inference // of any other
 
 	next *run[K] // among the spares
 }
@@ -29,19 +29,6 @@ const (
 	reconciling
 	returned
 )
-
-type outcome struct {
-	forgot     bool // Forget was called: the run succeeded
-	failed     bool // a rate-limited add that may be the worker's waits for Done
-	doubtful   bool // a rate-limited add followed Forget, and either may be a handler's
-	requeued   bool // the requeue timer was set
-	retryAsked bool // a handler asked for a retry
-	stale      bool // the key's object has gone or come since the hand-out
-
-	retryPriority, requeuePriority int
-
-	err error // why a wrapped reconciler did not succeed
-}
 
 // runs finds the run of a key, and allocates none once every worker has had one.
 // Quick runs end before the next begins, and so never reach the map.

@@ -1,8 +1,10 @@
 package loop
 
 import (
+	"math/bits"
 	"time"
 
+	"github.com/wakeq/wakeq/internal/hook"
 	"github.com/wakeq/wakeq/queue"
 )
 
@@ -34,8 +36,8 @@ func (q *Queue[K]) rank(priority int) int {
 	return priority
 }
 
-// Low returns the priority of work that no change has caused: controller-runtime's LowPriority.
-func (q *Queue[K]) Low() int { return q.rank(-100) }
+// Low is the priority of work that no change has caused: controller-runtime's LowPriority.
+const Low = -100
 
 // A Source makes the adds of one event handler.
 type Source[K comparable] struct {
@@ -65,6 +67,7 @@ func (q *Queue[K]) Named(name string) Change[K] {
 		q.mu.Lock()
 		defer q.mu.Unlock()
 		q.named[name] = true
+		q.ofHandlers |= q.hook.Set(name)
 	}
 	return func(s Source[K]) Source[K] {
 		s.events, s.timers = events, timers
@@ -147,13 +150,35 @@ func (q *Queue[K]) urge(u *urgency[K], key K) {
 	t.After(key, 0, queue.Earliest)
 }
 
-// askRetry sets the retry timer for a handler. No outcome of a run in progress cancels that.
+// askRetry makes a handler's rate-limited add. No outcome of a run in progress cancels that.
 func (q *Queue[K]) askRetry(key K, d time.Duration, priority int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	policy := queue.Earliest
 	if r := q.runs.find(key); r != nil {
+		if q.cfg.Kit && !q.cfg.FIFO && !r.retryAsked && !q.isExtra(q.hook.Facts(key)) {
+			policy = queue.Replace // the priority queue has dropped any earlier retry at the hand-out
+		}
 		r.retryAsked = true
 	}
+	if q.cfg.Lifecycle {
+		q.lifecycle.limited.Set(key, struct{}{})
+	}
 	q.sink.Retried(d)
-	q.retry.WithPriority(priority).After(key, d, queue.Earliest)
+	q.retry.WithPriority(priority).After(key, d, policy)
+}
+
+// deadline returns the time of the trigger's timer for key.
+func (q *Queue[K]) deadline(key K, trigger string) (when time.Time, armed bool) {
+	for _, t := range q.Native.Explain(key).Timers {
+		if t.Trigger == trigger {
+			return t.When, true
+		}
+	}
+	return when, false
+}
+
+// HasRoom reports whether another trigger can be registered.
+func (q *Queue[K]) HasRoom() bool {
+	return len(q.hook.Triggers()) < bits.OnesCount32(uint32(^hook.Set(0)))
 }

@@ -1,18 +1,7 @@
 package loop
 
-import (
-	"cmp"
-	"errors"
-	"time"
-
-	"github.com/wakeq/wakeq/queue"
-)
-
-// These stand in for the error of a reconciler that is not wrapped.
-var (
-	errFailed   = errors.New("the reconciler failed")
-	errTerminal = errors.New("the reconciler returned a terminal error")
-)
+// This file has the calls that a controller's worker makes. A handler that was given the
+// controller's own view of the queue makes some of them too.
 
 // Get is GetWithPriority without the priority. A controller calls it when a wrapper
 // has hidden the priorities, and its workers' adds then have none.
@@ -26,7 +15,7 @@ func (q *Queue[K]) Get() (key K, shutdown bool) {
 
 // GetWithPriority blocks until it can hand out a key, or the queue has shut down.
 func (q *Queue[K]) GetWithPriority() (key K, priority int, shutdown bool) {
-	q.first.Do(func() { close(q.working) })
+	q.first.Do(q.startWork)
 	w, err := q.Native.Next(q.ctx)
 	if err != nil {
 		return key, 0, true
@@ -37,18 +26,23 @@ func (q *Queue[K]) GetWithPriority() (key K, priority int, shutdown bool) {
 	return w.Key, inherited(w.Priority), false
 }
 
-// Forget clears key's failure count. If key is running the run has succeeded, unless
-// a wrapped reconciler is still at work or has failed.
+func (q *Queue[K]) startWork() {
+	if q.cfg.Kit {
+		q.Native.Resume()
+	}
+	close(q.working)
+}
+
+// Forget clears key's failure count, unless the worker only thinks that the run has succeeded.
 func (q *Queue[K]) Forget(key K) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	switch r := q.runs.find(key); {
 	case r == nil:
-	case r.interrupted:
+	case r.result.Outcome == Interrupted:
 		return
-	case r.phase != reconciling && r.err == nil:
-		q.retryForHandler(r)
-		r.forgot, r.doubtful = true, false
+	case r.phase == unknown:
+		q.inferSuccess(r)
 	}
 	q.limiter.Forget(key)
 }
@@ -63,7 +57,7 @@ func (q *Queue[K]) Enqueue(a Add, keys ...K) {
 	}
 }
 
-// asWorker takes a as the outcome of key's run, and reports false if it cannot be.
+// asWorker takes a as the worker's add for key's run, and reports false if it cannot be.
 func (q *Queue[K]) asWorker(a Add, key K) bool {
 	if q.ctx.Err() != nil {
 		return false
@@ -71,87 +65,19 @@ func (q *Queue[K]) asWorker(a Add, key K) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	r := q.runs.find(key)
-	if r == nil || r.phase == reconciling {
-		return false
-	}
-	if !a.HasPriority {
-		// Any handler's add looks like this, so guess only where a setting needs it.
-		if r.phase == unknown && !q.needsOutcomes {
-			return false
-		}
-		a.Priority = inherited(r.Priority)
-	}
-	a.Priority = q.rank(a.Priority)
 	switch {
-	case a.RateLimited && r.forgot:
-		// Serve it as a handler's. Ending the run as a failure then loses nothing either way.
-		r.doubtful, r.retryPriority = !r.requeued && r.phase == unknown, a.Priority
+	case r == nil || r.phase == reconciling:
 		return false
-	case a.RateLimited:
-		// Of two, one is a handler's. They share a timer, and so the higher priority.
-		if r.failed {
-			r.retryPriority = max(r.retryPriority, a.Priority)
-			a.Priority = r.retryPriority
-			q.retryForHandler(r)
-		}
-		r.failed, r.retryPriority = true, a.Priority
-	case !r.forgot || r.phase == returned && a.After != r.after:
-		return false
-	default:
-		r.after, r.doubtful = 0, false
-		q.requeueAfter(r, a.After, a.Priority)
+	case r.phase == returned:
+		return q.isEcho(r, a)
 	}
-	return true
+	return q.inferFrom(r, a)
 }
 
-// retryForHandler carries out the rate-limited add that r was holding, as a handler's.
-func (q *Queue[K]) retryForHandler(r *run[K]) {
-	if r.failed {
-		r.failed, r.retryAsked = false, true
-		d := q.limiter.When(r.Key)
-		q.sink.Retried(d)
-		q.retry.WithPriority(r.retryPriority).After(r.Key, d, queue.Earliest)
-	}
-}
-
-// requeueAfter sets the requeue timer. If the run has set it already, one of the two
-// was a handler's: the nearer keeps the timer, and the other goes where handlers' go.
-func (q *Queue[K]) requeueAfter(r *run[K], d time.Duration, priority int) {
-	if r.stale {
-		return
-	}
-	q.sink.Retried(d)
-	if r.requeued {
-		first, armed := q.deadline(r.Key, "requeue")
-		if !armed || first.Sub(q.Native.Now()) <= d {
-			q.after.WithPriority(priority).After(r.Key, d, queue.Earliest)
-			return
-		}
-		q.after.WithPriority(r.requeuePriority).At(r.Key, first, queue.Earliest)
-	}
-	if q.cfg.Requeue == queue.Replace && !r.requeued && !r.explicit && priority == inherited(r.Priority) {
-		q.reschedule(r.Key, d, priority) // or one resync would lower a poll's priority for ever
-	} else {
-		q.requeue.WithPriority(priority).After(r.Key, d, q.cfg.Requeue)
-	}
-	r.requeued, r.requeuePriority = true, priority
-}
-
-// deadline returns the time of the trigger's timer for key.
-func (q *Queue[K]) deadline(key K, trigger string) (when time.Time, armed bool) {
-	for _, t := range q.Native.Explain(key).Timers {
-		if t.Trigger == trigger {
-			return t.When, true
-		}
-	}
-	return when, false
-}
-
-// Done ends key's run in the way that the calls since its hand-out have shown.
-// It does nothing to a key that is not running.
+// Done ends key's run. It does nothing to a key that is not running.
 //
 // The lock makes the run's record and the run end together: before the key is handed
-// out again, and with no Reset or handler's retry in between.
+// out again, and with no event of the lifecycle or handler's retry in between.
 func (q *Queue[K]) Done(key K) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -159,22 +85,10 @@ func (q *Queue[K]) Done(key K) {
 	if r == nil {
 		return
 	}
-	o := r.outcome
-	q.runs.end(r)
-	switch {
-	case o.stale:
-		q.hook.Abandon(key, o.err)
-	case o.failed || o.doubtful:
-		q.Native.FinishWithPriority(key, cmp.Or(o.err, errFailed), o.retryPriority)
-	case o.forgot:
-		if q.cfg.CancelOnEmpty && !o.requeued {
-			q.requeue.Cancel(key)
-		}
-		q.hook.Succeed(key)
-	default:
-		if !o.retryAsked {
-			q.retry.Cancel(key)
-		}
-		q.hook.Abandon(key, cmp.Or(o.err, errTerminal))
+	defer q.runs.end(r)
+	if r.phase == unknown {
+		q.endInferred(r)
+	} else {
+		q.apply(r)
 	}
 }

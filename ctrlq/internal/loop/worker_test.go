@@ -97,7 +97,7 @@ func TestARequeueAfterThatInheritsItsPriorityKeepsAHigherOne(t *testing.T) {
 					priority = *c.priority
 				}
 				if c.wrapped {
-					r.Reconciling("k")
+					r.Reconciling("k", new(Plan[string]))
 					r.Returned("k", Result{After: time.Hour, Priority: c.priority})
 				}
 				r.do([]call{forget, add(Add{After: time.Hour, Priority: priority, HasPriority: true}), done})
@@ -178,8 +178,8 @@ func TestAnUrgentEventAndADeadlineOfTheSameNameBothRun(t *testing.T) {
 }
 
 func TestAHandlersForgetDoesNotMakeAFailedRunASuccess(t *testing.T) {
-	reconciling := func(r *rig) { r.Reconciling("k") }
-	returned := func(r *rig) { r.Returned("k", Result{Err: errFailed}) }
+	reconciling := func(r *rig) { r.Reconciling("k", new(Plan[string])) }
+	returned := func(r *rig) { r.Returned("k", Result{Outcome: Failed, Err: errFailed}) }
 	named := func(r *rig) { s := r.Handlers(); s.Forget("k") }
 	for name, calls := range map[string][]call{
 		"before the reconciler": {forget, reconciling, returned, failure[0], done},

@@ -6,10 +6,9 @@ package kittest
 
 import (
 	"context"
-	"errors"
+	"slices"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/wakeq/wakeq/ctrlq/internal/bridge"
@@ -22,13 +21,7 @@ import (
 type Controller[K comparable] struct {
 	reconciler reconcile.TypedReconciler[K]
 	clock      stoppedClock
-	queues     map[K]*keyQueue[K]
-}
-
-// Each key has a queue of its own, so that no other key is ever ahead of it.
-type keyQueue[K comparable] struct {
-	*loop.Queue[K]
-	view priorityqueue.PriorityQueue[K]
+	assemblies map[K]*bridge.Assembly[K] // one for each key, so that no other is ever ahead of it
 }
 
 // New returns a Controller for r, whose context works with kit.RunFrom and ctrlq.WorkFrom.
@@ -37,7 +30,7 @@ func New[K comparable](r reconcile.TypedReconciler[K]) *Controller[K] {
 	if r == nil {
 		panic("kittest: the reconciler is nil")
 	}
-	return &Controller[K]{r, stoppedClock(time.Now()), map[K]*keyQueue[K]{}}
+	return &Controller[K]{r, stoppedClock(time.Now()), map[K]*bridge.Assembly[K]{}}
 }
 
 // An Outcome is what a run returned, and what is planned for its key afterwards.
@@ -55,17 +48,25 @@ type Outcome struct {
 // Reconcile runs key once for the given names, such as "edit" or "cleanup", or for "add"
 // if there are none. A name uses up its pending deadline, and no hold or pause delays the
 // run. As on a real controller, the Reason also has any name that is due already, and
-// those of a failed run just before. A panic in the reconciler reaches the caller.
+// those of a failed run just before, and "delete" first drops what earlier runs have asked for.
+// A panic in the reconciler reaches the caller.
 func (c *Controller[K]) Reconcile(ctx context.Context, key K, reason ...string) (o Outcome) {
-	q := c.queueOf(key)
+	a := c.assemblyOf(key)
+	q := a.Loop
 	if len(reason) == 0 {
 		reason = []string{"add"}
+	}
+	// A deletion comes first, as it drops what the key has.
+	for _, e := range []loop.Event{loop.Deleted, loop.Created} {
+		if slices.Contains(reason, loop.EventNames[e]) {
+			q.Hear(key, e, true, 0)
+		}
 	}
 	for _, name := range reason {
 		q.Native.Trigger(name).After(key, 0, queue.Earliest)
 	}
 	q.Native.PauseGroup("", 0)
-	o.Result, o.Err = c.work(bridge.InTest(ctx), q)
+	o.Result, o.Err = c.work(bridge.InTest(ctx), a)
 
 	now, status := c.clock.Now(), q.Native.Explain(key)
 	o.Deadlines = map[string]time.Duration{}
@@ -84,28 +85,21 @@ func (c *Controller[K]) Reconcile(ctx context.Context, key K, reason ...string) 
 	return o
 }
 
-func (c *Controller[K]) queueOf(key K) *keyQueue[K] {
-	if c.queues[key] == nil {
-		q := loop.New(loop.Config[K]{Requeue: queue.Replace, Queue: queue.Config[K]{Clock: c.clock, RetryPolicy: queue.Replace}})
-		c.queues[key] = &keyQueue[K]{q, bridge.Start(q, "", nil)}
+func (c *Controller[K]) assemblyOf(key K) *bridge.Assembly[K] {
+	if c.assemblies[key] == nil {
+		c.assemblies[key] = bridge.Assemble(loop.Config[K]{Kit: true, Lifecycle: true, Queue: queue.Config[K]{Clock: c.clock}}, bridge.ReasonKey)
+		c.assemblies[key].NewQueue("", nil)
 	}
-	return c.queues[key]
+	return c.assemblies[key]
 }
 
-// work makes the calls of a controller's worker.
-func (c *Controller[K]) work(ctx context.Context, q *keyQueue[K]) (reconcile.Result, error) {
-	key, priority, _ := q.view.GetWithPriority()
-	defer q.view.Done(key)
-	result, err := bridge.Wrap(q.Queue, c.reconciler).Reconcile(ctx, key)
-	switch {
-	case errors.Is(err, reconcile.TerminalError(nil)):
-	case err == nil && result.RequeueAfter > 0:
-		q.view.Forget(key)
-		q.view.AddWithOpts(priorityqueue.AddOpts{After: result.RequeueAfter, Priority: &priority}, key)
-	case err != nil || result.Requeue: //nolint:staticcheck // reconcilers still return it
-		q.view.AddWithOpts(priorityqueue.AddOpts{RateLimited: true, Priority: &priority}, key)
-	default:
-		q.view.Forget(key)
+// work does what a controller's worker does.
+func (c *Controller[K]) work(ctx context.Context, a *bridge.Assembly[K]) (reconcile.Result, error) {
+	key, _, _ := a.Loop.GetWithPriority()
+	defer a.Loop.Done(key)
+	result, err := a.Reconcile(ctx, key, c.reconciler, nil)
+	if err == nil && (result.RequeueAfter > 0 || !result.Requeue) { //nolint:staticcheck // reconcilers still return it
+		a.Loop.Forget(key)
 	}
 	return result, err
 }

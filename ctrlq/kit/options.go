@@ -1,0 +1,106 @@
+package kit
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/wakeq/wakeq/audit"
+	"github.com/wakeq/wakeq/queue"
+)
+
+// A Mode says which queue the controllers of a [NewManager] run on. It is a flag.Value, a
+// pflag.Value and an encoding.TextUnmarshaler, for the words "on", "audit" and "off".
+type Mode int
+
+const (
+	// On is wakeq.
+	On Mode = iota
+	// Audit is the stock queue, with a report of what On would change.
+	Audit
+	// Off is the stock queue.
+	Off
+)
+
+var modes = []string{On: "on", Audit: "audit", Off: "off"}
+
+func (m Mode) valid() bool { return m >= On && m <= Off }
+
+// String returns the Mode's word.
+func (m Mode) String() string {
+	if !m.valid() {
+		return fmt.Sprintf("Mode(%d)", int(m))
+	}
+	return modes[m]
+}
+
+// Set makes m the Mode with this word.
+func (m *Mode) Set(word string) error {
+	i := slices.Index(modes, word)
+	if i < 0 {
+		return fmt.Errorf(`kit: the mode is %q, and must be "on", "audit" or "off"`, word)
+	}
+	*m = Mode(i)
+	return nil
+}
+
+// Type is what pflag shows in its usage.
+func (Mode) Type() string { return "on|audit|off" }
+
+// UnmarshalText is Set.
+func (m *Mode) UnmarshalText(text []byte) error { return m.Set(string(text)) }
+
+// MarshalText is String.
+func (m Mode) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
+
+// An Option changes what [NewManager] does. Nil changes nothing.
+type Option func(*settings) error
+
+// settings are what a manager's options have asked for. The zero value is for a [Builder] under another manager.
+type settings struct {
+	ofManager bool
+	mode      Mode
+	report    *audit.Report
+	config    func(controller string) queue.Config[reconcile.Request] // or nil
+	keyTypes  []keyType
+}
+
+// WithMode chooses the queue. The default is On.
+func WithMode(m Mode) Option {
+	return func(s *settings) error {
+		if s.mode = m; !m.valid() {
+			return fmt.Errorf("WithMode has %v, which is none of On, Audit and Off", m)
+		}
+		return nil
+	}
+}
+
+// WithReport gives Audit the report to fill. Without it, or with nil, the kit has one of its own.
+func WithReport(report *audit.Report) Option {
+	return func(s *settings) error {
+		s.report = report
+		return nil
+	}
+}
+
+// WithQueueConfig gives each controller of reconcile.Request the Config that config returns for its
+// name, on the terms of [Builder.WithQueueConfig]. In every Mode, an invalid one is an error of Add.
+func WithQueueConfig(config func(controller string) queue.Config[reconcile.Request]) Option {
+	return func(s *settings) error {
+		if s.config = config; config == nil {
+			return errors.New("the function of WithQueueConfig is nil")
+		}
+		return nil
+	}
+}
+
+// WithKeyType has the manager also move the controllers whose requests are of the type K.
+// Those of a [Builder] need no such option.
+func WithKeyType[K comparable]() Option {
+	return func(s *settings) error {
+		s.keyTypes = append(s.keyTypes, move[K])
+		return nil
+	}
+}
