@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/wakeq/wakeq/internal/hook"
+	"github.com/wakeq/wakeq/internal/limit"
 	"github.com/wakeq/wakeq/internal/machine"
 	"github.com/wakeq/wakeq/internal/series"
 	"github.com/wakeq/wakeq/ratelimit"
@@ -118,4 +119,67 @@ func (in inside[K]) Reset(key K, drop, then hook.Set, always bool) (fired bool) 
 	q.lock()
 	defer q.unlock()
 	return q.m.Reset(q.clock.read(), key, machine.Set(drop), machine.Set(then), always)
+}
+
+func (in inside[K]) NextTokens(group string) (queuePace, groupPace time.Time) {
+	q := in.q
+	q.lock()
+	defer q.unlock()
+	_, origin := q.clock.readOrigin()
+	next := func(p *limit.Pace) time.Time {
+		if p != nil {
+			if r := q.paces.Peek(p); !r.Unlimited {
+				return origin.Add(time.Duration(r.Next))
+			}
+		}
+		return time.Time{}
+	}
+	whole, own := q.m.Limits().Paces(group)
+	return next(whole), next(own)
+}
+
+func (in inside[K]) GroupOf(key K) (group string) {
+	if in.q.cfg.Group != nil {
+		defer func() { _ = recover() }() // the key would join the group ""
+		in.q.locked(func() { group = in.q.cfg.Group(key) })
+	}
+	return group
+}
+
+func (in inside[K]) Idle() int {
+	q := in.q
+	q.lock()
+	defer q.unlock()
+	if q.watch != nil && q.watch != q.timekeeper {
+		return q.idle.len + 1
+	}
+	return q.idle.len
+}
+
+func (in inside[K]) ReadySince(key K) time.Time {
+	q := in.q
+	q.lock()
+	defer q.unlock()
+	now, origin := q.clock.readOrigin()
+	if s := q.m.Explain(now, key, nil); s.State == machine.Ready {
+		return origin.Add(time.Duration(s.Since))
+	}
+	return time.Time{}
+}
+
+func (in inside[K]) Ready(yield func(key K, since time.Time, group, blocked string) bool) {
+	type ready struct {
+		since          time.Time
+		group, blocked string
+	}
+	q := in.q
+	var buf [4]machine.Timer
+	var found pairs[K, ready]
+	q.walk(0, q.m.Slots, func(slot int32, origin time.Time) {
+		if key, s := q.m.Visit(slot, buf[:0]); s.State == machine.Ready {
+			found.add(key, ready{origin.Add(time.Duration(s.Since)), s.Group, q.blocked(s)})
+		}
+	}, func() bool {
+		return found.flush(func(key K, r ready) bool { return yield(key, r.since, r.group, r.blocked) })
+	})
 }

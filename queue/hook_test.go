@@ -1,10 +1,14 @@
 package queue_test
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/wakeq/wakeq/internal/hook"
 	"github.com/wakeq/wakeq/queue"
@@ -126,4 +130,44 @@ func TestTheRunsInProgressAreListedWithTheirStarts(t *testing.T) {
 		want(t, "the start of "+r.Key, r.Start, starts[r.Key])
 		want(t, "the Reason", strings.Join(r.Reason, "+"), r.Key)
 	}
+}
+
+func TestThePageIsToldWhatHoldsAKeyBackAndSinceWhen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		paces := map[string]*rate.Limiter{"paced": rate.NewLimiter(0.1, 1), "free": rate.NewLimiter(rate.Inf, 0)}
+		q := queue.New(config{
+			Pace: rate.NewLimiter(1, 1), Group: tenant,
+			GroupLimits: func(group string) queue.Limits { return queue.Limits{Pace: paces[group]} },
+		})
+		defer q.Measure(func(queue.Sample[string]) {})()
+		inside, start := hook.Of[string](q), time.Now()
+		tokens := func(group string) string {
+			whole, own := inside.NextTokens(group)
+			if own.IsZero() {
+				return fmt.Sprint(whole.Sub(start))
+			}
+			return fmt.Sprint(whole.Sub(start), own.Sub(start).Round(time.Microsecond))
+		}
+		q.Add("paced/1")
+		want(t, "the tokens at first", tokens("paced"), "0s 0s")
+		take(t, q)
+		time.Sleep(time.Millisecond)
+		q.Add("paced/2")
+		q.Add("free/1")
+		worker := startWorker(q)
+		defer worker.cancel()
+		synctest.Wait()
+
+		want(t, "the next tokens", tokens("paced")+", "+tokens("free"), "1s 10s, 1s")
+		want(t, "idle workers", inside.Idle(), 1)
+		want(t, "the groups", inside.GroupOf("a/b")+","+inside.GroupOf("on which Group panics"), "a,")
+		want(t, "since when a key is Ready", inside.ReadySince("paced/2").Sub(start), time.Millisecond)
+		want(t, "a running key has been Ready", inside.ReadySince("paced/1").IsZero(), true)
+		var ready []string
+		inside.Ready(func(key string, since time.Time, group, blocked string) bool {
+			ready = append(ready, fmt.Sprint(key, " ", since.Sub(start), " ", group, " ", blocked))
+			return true
+		})
+		want(t, "the Ready keys", strings.Join(ready, ", "), "paced/2 1ms paced group-pace, free/1 1ms free ")
+	})
 }

@@ -54,6 +54,19 @@ type Queue[K comparable] interface {
 	// Gated returns those of the gated timers.
 	Gated() []string
 
+	// NextTokens returns when Config.Pace, and the pace of a group that is tracked, next have a token. That is
+	// the zero time if there is no such pace or it has no limit, now if one is there, and the queue's last time
+	// if none will come. It reserves nothing.
+	NextTokens(group string) (queuePace, groupPace time.Time)
+	// GroupOf returns what Config.Group now answers, or "" if it is nil or panics.
+	GroupOf(key K) string
+	// Idle returns the number of workers that are blocked in Get or Next.
+	Idle() int
+	// ReadySince returns when a Ready key of a measured queue became due, and otherwise the zero time.
+	ReadySince(key K) time.Time
+	// Ready yields the Ready keys of a measured queue on the terms of All, with Status.Group and Status.Blocked.
+	Ready(yield func(key K, since time.Time, group, blocked string) bool)
+
 	// These two are for a callback of Measure, and tell more of its Sample.
 
 	// Outcome is the Sample's own, for the releases of ctrlq that ask here.
