@@ -211,11 +211,22 @@ func (c *config) limits(group string) (l model.Limits) {
 // A stage is what the queue, the model and the ledger of one script have in common.
 type stage struct {
 	config
-	names model.Names
-	moved map[string]string // the groups of some keys
+	names   model.Names
+	moved   map[string]string // the groups of some keys
+	newCaps map[string]int    // of some groups
 }
 
-func newStage(c config) *stage { return &stage{config: c, moved: map[string]string{}} }
+func newStage(c config) *stage {
+	return &stage{config: c, moved: map[string]string{}, newCaps: map[string]int{}}
+}
+
+func (s *stage) limits(group string) model.Limits {
+	l := s.config.limits(group)
+	if n, ok := s.newCaps[group]; ok {
+		l.Running = n
+	}
+	return l
+}
 
 func (s *stage) groupOf(key string) string {
 	if !s.group {

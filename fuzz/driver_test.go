@@ -20,6 +20,12 @@ var (
 	errFailed = errors.New("the run failed")
 )
 
+// A retryAfter wraps a RetryAfterError, and is equal to another with the same delay.
+type retryAfter time.Duration
+
+func (d retryAfter) Error() string { return d.Unwrap().Error() }
+func (d retryAfter) Unwrap() error { return queue.RetryAfter(time.Duration(d), errFailed) }
+
 // A stillClock moves only when it is stepped, and its timers never ring: what a
 // call sees, that call has worked out itself.
 type stillClock struct {
@@ -51,12 +57,13 @@ type driver struct {
 	q     *queue.Queue[string]
 	clock *stillClock
 
-	mu       sync.Mutex
-	triggers map[string]queue.Trigger[string] // kept, as asking for one is a call that could hide what the queue has put off
-	sets     map[queue.Reason]model.Set
-	limiters map[string]*rate.Limiter
-	changed  map[string]bool // by setpace
-	asked    map[string]int  // of GroupLimits
+	mu         sync.Mutex
+	triggers   map[string]queue.Trigger[string] // kept, as asking for one is a call that could hide what the queue has put off
+	sets       map[queue.Reason]model.Set
+	limiters   map[string]*rate.Limiter
+	changed    map[string]bool // by setpace
+	asked      map[string]int  // of GroupLimits, but by RefreshLimits
+	refreshing bool
 }
 
 // newDriver lets adjust change the queue's Config.
@@ -87,8 +94,11 @@ func newDriver(s *stage, adjust func(*driver, *queue.Config[string])) *driver {
 }
 
 func (d *driver) groupLimits(group string) queue.Limits {
-	d.asked[group]++
 	l := d.limits(group)
+	if d.refreshing {
+		return queue.Limits{Running: l.Running, Pace: d.limiter(l.Pace)}
+	}
+	d.asked[group]++
 	if d.fresh && !l.Pace.Shared && !d.changed[l.Pace.Name] {
 		delete(d.limiters, l.Pace.Name)
 	}
@@ -248,6 +258,16 @@ func (d *driver) do(o op) answer {
 		d.q.Resume()
 	case "pausegroup":
 		d.q.PauseGroup(o.group, o.d)
+	case "pauseatleast":
+		d.q.PauseGroupAtLeast(o.group, o.d)
+	case "retryafter":
+		d.q.Finish(o.key, retryAfter(o.d))
+	case "setcap":
+		if d.limited() {
+			d.newCaps[o.group], d.refreshing = o.count, true
+		}
+		d.q.RefreshLimits(o.group)
+		d.refreshing = false
 	case "shutdown":
 		d.q.ShutDown()
 	case "step":

@@ -130,7 +130,8 @@ var verbs = strings.Fields(`
 
 var rareVerbs = strings.Fields(`
 	forget numrequeues len shuttingdown explain explain all stats measure draining back back back stop
-	pause resume resume resume groups awaitall awaitall giveup outcomes move move setpace`)
+	pause resume resume resume groups awaitall awaitall giveup outcomes move move setpace
+	pauseatleast pauseatleast retryafter retryafter retryafter setcap setcap`)
 
 // A generator hears the answers to its calls, to aim the next ones at the keys that are running.
 type generator struct {
@@ -190,7 +191,7 @@ func (g *generator) emit(o op) {
 func (g *generator) track(o op, handedOut string) {
 	if handedOut != "" {
 		g.running = append(g.running, handedOut)
-	} else if o.verb == "done" || o.verb == "finish" {
+	} else if o.endsRun() {
 		g.running = slices.DeleteFunc(g.running, func(key string) bool { return key == o.key })
 	}
 }
@@ -238,12 +239,12 @@ func (g *generator) many() {
 }
 
 func (g *generator) op(verb string) op {
-	o := op{verb: verb}
+	o := op{verb: verb, failed: verb == "retryafter"}
 	for _, param := range grammar[verb] {
 		switch param {
 		case "KEY":
 			o.key = g.key(g.intn(g.keys))
-			if ends := verb == "finish" || verb == "done" || verb == "context"; len(g.running) > 0 && ends != g.oneIn(5) {
+			if ends := o.endsRun() || verb == "context"; len(g.running) > 0 && ends != g.oneIn(5) {
 				o.key = pick(&g.source, g.running...)
 			}
 		case "GROUP":
@@ -258,6 +259,8 @@ func (g *generator) op(verb string) op {
 			if o.d = g.duration(); verb == "at" && !g.oneIn(4) {
 				o.d += elapsed(g.now) // it may wrap, which is as good a time as any
 			}
+		case "COUNT":
+			o.count = g.intn(4)
 		case "[replace]":
 			o.replace = g.oneIn(3)
 		case "[error]":

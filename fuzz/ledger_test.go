@@ -140,6 +140,10 @@ func (l *ledger) note(o op, now time.Time, h hints, explain func(key string) mod
 		if delete(l.pausedUntil, o.group); o.d > 0 {
 			l.pausedUntil[o.group] = model.Later(l.now, o.d)
 		}
+	case "pauseatleast":
+		if until, paused := l.pausedUntil[o.group]; o.d > 0 && (!paused || until < model.Later(l.now, o.d)) {
+			l.pausedUntil[o.group] = model.Later(l.now, o.d)
+		}
 	case "shutdown", "shutdownwithdrain", "drain":
 		l.closed = true
 		for _, a := range l.accounts {
@@ -177,10 +181,14 @@ func (l *ledger) noteForKey(a *account, o op, now time.Time, h hints, explain fu
 		if replaced := l.replaceRetry && a.running; was != nil && !replaced && (is == nil || is.When > was.When) {
 			return fmt.Errorf("the retry of %s at %v was lost", o.key, was.When)
 		}
-	case "finish", "done":
-		if a.running && o.verb == "finish" {
+	case "finish", "done", "retryafter":
+		if a.running && o.verb != "done" {
 			l.adoptKeptWork(a, o, h)
 			a.adoptRetry(explain(o.key))
+		}
+		t := timerOf(a.deadlines, model.OnRetry)
+		if a.running && o.d > 0 && !l.closed && (t == nil || t.When != model.Later(l.now, o.d)) {
+			return fmt.Errorf("the retry of %s is not when its error has asked", o.key)
 		}
 		l.endRun(a, o.failed)
 	}
@@ -241,6 +249,10 @@ func (l *ledger) noteRequest(a *account, o op, now time.Time, h hints) {
 		}
 	case "hold":
 		a.held, a.heldUntil = true, in(o.d)
+	case "retryafter":
+		if a.running && o.d > 0 && (!a.held || a.heldUntil < in(o.d)) {
+			a.held, a.heldUntil = true, in(o.d)
+		}
 	}
 }
 

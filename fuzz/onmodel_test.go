@@ -56,6 +56,12 @@ func (s *stage) onModel(m *model.Model, o op, now time.Time, h hints) answer {
 		m.Pause(o.verb == "pause")
 	case "pausegroup":
 		m.PauseGroup(o.group, o.d)
+	case "pauseatleast":
+		m.PauseGroupAtLeast(o.group, o.d)
+	case "retryafter":
+		m.RetryAfter(o.key, retryAfter(o.d), o.d)
+	case "setcap":
+		m.RefreshLimits(o.group)
 	case "shutdown", "shutdownwithdrain", "drain":
 		m.ShutDown()
 	case "step":

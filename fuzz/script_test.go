@@ -26,6 +26,7 @@ type op struct {
 	key      string
 	group    string
 	priority int
+	count    int
 	d        time.Duration
 	replace  bool
 	failed   bool // finish with an error
@@ -63,14 +64,17 @@ var grammar = map[string][]string{
 	"stats":   nil,
 	"measure": nil, // starts it, or stops it
 
-	"pause":      nil,
-	"resume":     nil,
-	"pausegroup": {"GROUP", "DURATION"},
-	"groups":     nil,
-	"trynext":    nil,
-	"await":      {"KEY"},
-	"awaitall":   nil,
-	"context":    {"KEY"},
+	"pause":        nil,
+	"resume":       nil,
+	"pausegroup":   {"GROUP", "DURATION"},
+	"pauseatleast": {"GROUP", "DURATION"},
+	"retryafter":   {"KEY", "DURATION"}, // finish, with an error that carries the delay
+	"setcap":       {"GROUP", "COUNT"},  // changes what GroupLimits answers, and calls RefreshLimits
+	"groups":       nil,
+	"trynext":      nil,
+	"await":        {"KEY"},
+	"awaitall":     nil,
+	"context":      {"KEY"},
 
 	"step":     {"DURATION"},
 	"move":     {"KEY", "GROUP"}, // changes what Config.Group answers
@@ -79,6 +83,9 @@ var grammar = map[string][]string{
 	"outcomes": nil, // of each await, awaitall, drain, shutdownwithdrain and context
 	"draining": nil, // how many calls of drain and shutdownwithdrain are blocked
 }
+
+// endsRun reports whether o ends its key's run, if there is one.
+func (o op) endsRun() bool { return o.verb == "done" || o.verb == "finish" || o.verb == "retryafter" }
 
 // noGroup is how a script spells the group "".
 const noGroup = "-"
@@ -91,6 +98,7 @@ func parseOp(text string) (o op, err error) {
 		return o, errors.New("want a call before -> and an answer after it")
 	}
 	o.verb, words = words[0], words[1:]
+	o.failed = o.verb == "retryafter"
 	params, ok := grammar[o.verb]
 	if !ok {
 		return o, fmt.Errorf("unknown verb %q", o.verb)
@@ -115,6 +123,8 @@ func parseOp(text string) (o op, err error) {
 			ok = o.trigger != ""
 		case "DURATION":
 			o.d, err = parseDuration(word)
+		case "COUNT":
+			o.count, err = strconv.Atoi(word)
 		case "[replace]":
 			o.replace, ok = true, word == "replace"
 		case "[error]":
@@ -144,6 +154,8 @@ func (o op) String() string {
 			words = append(words, o.trigger)
 		case param == "DURATION":
 			words = append(words, formatDuration(o.d))
+		case param == "COUNT":
+			words = append(words, strconv.Itoa(o.count))
 		case param == "[replace]" && o.replace:
 			words = append(words, "replace")
 		case param == "[error]" && o.failed:

@@ -114,7 +114,7 @@ func (w *twin) settle() {
 
 // do makes one call, and every check that follows it.
 func (w *twin) do(o op) (handedOut string, err error) {
-	if w.lazy && (o.verb == "step" && o.d < 0 || o.verb == "measure" || o.verb == "move" || o.verb == "setpace") {
+	if w.lazy && (o.verb == "step" && o.d < 0 || o.verb == "measure" || o.verb == "move" || o.verb == "setpace" || o.verb == "setcap") {
 		w.q.Len() // these would otherwise meet alarms that the model has rung and the queue has not
 	}
 	var got, want answer
@@ -138,7 +138,7 @@ func (w *twin) do(o op) (handedOut string, err error) {
 	h, now := hints{key: got.work.Key, anyOrder: w.lazy}, w.clock.Now()
 	if o.failed {
 		run := w.model.Run(o.key)
-		h.interrupted = run != nil && run.Interrupted && w.model.Explain(o.key, nil).State == queue.Dirty
+		h.interrupted = o.d <= 0 && run != nil && run.Interrupted && w.model.Explain(o.key, nil).State == queue.Dirty
 	}
 	w.steppedBack = w.steppedBack || now.Before(w.latest)
 	if now.After(w.latest) {
@@ -245,7 +245,7 @@ func (w *twin) check(o op, key string) error {
 	if err := w.checkStats(stats); err != nil {
 		return err
 	}
-	if err := w.checkGroups(stats, stepped || o.verb == "pausegroup"); err != nil {
+	if err := w.checkGroups(stats, stepped || o.group != ""); err != nil {
 		return err
 	}
 	switch {

@@ -57,7 +57,7 @@ type Config[K comparable] struct {
 	// GroupLimits gives a group's limits, and needs Group. It is asked when a group that the
 	// queue is not tracking gets a Ready key; if it panics, the group has none. A group is
 	// tracked while it has a Ready or running key or a pause, and until its Pace would be
-	// full again, so the rate holds even if each call makes a new limiter.
+	// full again, so the rate holds even if each call makes a new limiter. [Queue.RefreshLimits] asks again.
 	GroupLimits func(group string) Limits
 	// Observe is told, in order, of every change of a key's State and every raise.
 	Observe func(Transition[K])

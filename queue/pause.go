@@ -36,6 +36,24 @@ func (q *Queue[K]) PauseGroup(group string, d time.Duration) {
 	q.deserted = q.deserted && d > 0
 }
 
+// PauseGroupAtLeast is PauseGroup, but leaves a pause alone that would last longer. So a circuit
+// breaker's minute cannot cut short a ban of an hour. With d <= 0 it does nothing.
+func (q *Queue[K]) PauseGroupAtLeast(group string, d time.Duration) {
+	q.lock()
+	defer q.unlock()
+	now := q.clock.read()
+	q.m.ChangeLimits(now).PauseGroup(now, group, d, true)
+}
+
+// RefreshLimits asks [Config.GroupLimits] for the group's limits again, and they count at once. Runs in
+// progress go on, even over a lower cap. A new limiter brings its own tokens. For a group that has not
+// been asked for since it was last idle, it does nothing: its next Ready key will ask.
+func (q *Queue[K]) RefreshLimits(group string) {
+	q.lock()
+	defer q.unlock()
+	q.m.ChangeLimits(q.now()).AskAgain(group)
+}
+
 // GroupStatus is what the queue knows of a group.
 type GroupStatus struct {
 	Ready, Running int       // keys; Running includes Dirty

@@ -136,6 +136,7 @@ func (q *Queue[K]) Done(key K) {
 //
 // Under a [Config.RetryPolicy] of Replace, only a retry that was asked for during this run
 // stays. The error of a run that was interrupted, while the key is still Dirty, is no failure.
+// An error from [RetryAfter] always is one, and sets the retry itself.
 func (q *Queue[K]) Finish(key K, err error) { q.finish(key, err, nil) }
 
 // FinishWithPriority is Finish, but a retry that it arms has the given priority
@@ -143,21 +144,27 @@ func (q *Queue[K]) Finish(key K, err error) { q.finish(key, err, nil) }
 func (q *Queue[K]) FinishWithPriority(key K, err error, priority int) { q.finish(key, err, &priority) }
 
 func (q *Queue[K]) finish(key K, err error, priority *int) {
-	q.lock()
-	defer q.unlock()
 	if err == nil {
+		q.lock()
+		defer q.unlock()
 		if run, ok := q.m.FindRun(q.now(), key); ok {
 			q.limiter.Load().Forget(key)
 			q.m.Succeed(run, nil)
 		}
 		return
 	}
+	asked := retryAfterIn(err)
+	q.lock()
+	defer q.unlock()
 	f, ok := q.m.FindFailure(q.clock.read(), key)
 	if !ok {
 		return
 	}
-	if f.Counts {
+	if f.Counts || asked > 0 {
 		f.Delay = q.limiter.Load().When(key)
+		if asked > 0 {
+			f.Delay, f.Asked = asked, true
+		}
 		if q.sink != nil && !q.m.Closed() {
 			q.sink.Retried(f.Delay)
 		}

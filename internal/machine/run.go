@@ -129,6 +129,7 @@ type Failure struct {
 	// Of that retry, for the caller to fill in or change.
 	Delay    time.Duration
 	Priority int
+	Asked    bool // the error has asked for the delay, which so counts and holds the key too
 }
 
 // FindFailure is FindRun for Fail.
@@ -155,13 +156,23 @@ func (m *Machine[K]) Fail(f *Failure, err error) {
 	e := &f.e
 	run, outcome := m.run(e.slot), Failed
 	switch {
+	case f.Asked:
+		e.fired &^= OnRetry.bit()
 	case run.interrupted && e.state() == Dirty:
 		m.keepWork(e, run.priority)
 		outcome = Interrupted
 	case !run.retryFired && (f.Counts || !m.cfg.ReplaceRetry):
 		e.fired &^= OnRetry.bit() // an older retry: serving it would run slow failures back to back
 	}
-	if f.Counts && !m.closed {
+	switch {
+	case m.closed:
+	case f.Asked:
+		until := m.now.Add(f.Delay)
+		if hold := m.extra(m.side(e.record), OnHold.extraID()); hold == nil || hold.when < until {
+			m.closeGate(e, OnHold, until)
+		}
+		m.after(e, Cause{OnRetry, f.Priority}, f.Delay, Replace)
+	case f.Counts:
 		m.retry(e, f.Priority, f.Delay)
 	}
 	m.needSide(e).carried = run.reason

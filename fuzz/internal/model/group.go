@@ -158,5 +158,19 @@ func (m *Model) PauseGroup(name string, d time.Duration) {
 	m.review(g)
 }
 
+// PauseGroupAtLeast is Queue.PauseGroupAtLeast.
+func (m *Model) PauseGroupAtLeast(name string, d time.Duration) {
+	if g := m.group(name); d > 0 && (!g.paused || d == Never || g.pausedUntil < Later(m.now, d)) {
+		m.PauseGroup(name, d)
+	}
+}
+
+// RefreshLimits is Queue.RefreshLimits, for a Config whose Limits give the group another cap.
+func (m *Model) RefreshLimits(name string) {
+	g := m.group(name)
+	g.limit = max(m.cfg.Limits(name).Running, 0)
+	m.review(g)
+}
+
 // Trackings returns how often the group has had a first Ready key since it may have been forgotten.
 func (m *Model) Trackings(name string) int { return m.group(name).trackings }

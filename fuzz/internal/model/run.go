@@ -134,6 +134,25 @@ func (m *Model) Fail(key string, err error, priority *int) {
 	m.end(f, false, err)
 }
 
+// RetryAfter is Queue.Finish with an error that carries the delay d.
+func (m *Model) RetryAfter(key string, err error, d time.Duration) {
+	f := m.facts(key)
+	if f.run == nil || d <= 0 {
+		m.Fail(key, err, nil)
+		return
+	}
+	m.When(key)
+	f.dropFirings(OnRetry)
+	if !m.closed {
+		if !f.hold.armed() || f.hold.when < Later(m.now, d) {
+			f.hold = m.alarmAt(Later(m.now, d))
+		}
+		m.arm(f, OnRetry, f.run.priority, d, true)
+	}
+	f.carried |= f.run.reason
+	m.end(f, false, err)
+}
+
 // Retry is the half of Queue.AddRateLimited that follows When.
 func (m *Model) Retry(key string, d time.Duration) {
 	f, priority := m.facts(key), 0
