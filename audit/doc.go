@@ -1,5 +1,16 @@
 // Package audit tells you what wakeq would change for a controller, and changes nothing.
 //
+//	report := new(audit.Report)
+//	q := audit.NewQueue(report, workqueue.DefaultTypedControllerRateLimiter[string](),
+//		workqueue.TypedRateLimitingQueueConfig[string]{Name: "backups"})
+//	defer q.ShutDown()
+//
+//	q.AddAfter("default/nightly", time.Hour)
+//	q.AddRateLimited("default/nightly") // client-go's queue drops the deadline for this retry
+//	key, _ := q.Get()
+//	q.Done(key)
+//	fmt.Print(report)
+//
 // The controller keeps its stock queue, and every call reaches that queue as it was made.
 // The audit only watches. Its [Report] counts the deadlines that the queue dropped and no
 // later run set again, says how late their keys then ran, and counts the runs that the

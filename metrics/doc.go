@@ -1,5 +1,13 @@
 // Package metrics is a Prometheus collector for what client-go's workqueue_* series
-// do not show. Each series has the label "name", and none ever has a key or a group as a label.
+// do not show.
+//
+//	q := queue.New(queue.Config[string]{})
+//	defer q.ShutDown()
+//	registry := prometheus.NewRegistry() // or prometheus.DefaultRegisterer, or controller-runtime's
+//
+//	registry.MustRegister(metrics.NewCollector("deployments", q))
+//
+// Each series has the label "name", and none ever has a key or a group as a label.
 //
 //	wakeq_keys{state}                 keys that are waiting, held, ready, running or dirty
 //	wakeq_gated_keys{gate}            keys with an event behind hold, debounce, throttle or backoff

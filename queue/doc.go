@@ -1,6 +1,19 @@
 // Package queue is a keyed work queue for controllers, in which events, retries
 // and deadlines are separate facts about a key, so that none can erase another.
 //
+//	q := queue.New(queue.Config[string]{})
+//	drain := q.Trigger("drain")
+//
+//	q.Add("web")
+//	q.Run(context.Background(), 8, func(_ context.Context, w queue.Work[string]) error {
+//		fmt.Println(w.Key, "runs for", w.Reason)
+//		if w.Reason.Has("drain") {
+//			q.ShutDown()
+//		}
+//		drain.After(w.Key, time.Millisecond, queue.Earliest)
+//		return nil
+//	})
+//
 // An event says "run this key soon". A timer says "run it at this time", and
 // belongs to a [Trigger], a named reason to run keys. When its time comes it
 // leaves a firing. A gate is a time before which events do not start a run.

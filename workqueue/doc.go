@@ -1,6 +1,23 @@
 // Package workqueue is k8s.io/client-go/util/workqueue on wakeq: change the import
 // line, and a retry no longer erases a key's deadline.
 //
+//	clock := testingclock.NewFakeClock(time.Now())
+//	q := workqueue.NewTypedRateLimitingQueueWithConfig(
+//		workqueue.DefaultTypedControllerRateLimiter[string](),
+//		workqueue.TypedRateLimitingQueueConfig[string]{Name: "certificates", Clock: clock},
+//	)
+//	defer q.ShutDown()
+//
+//	q.AddAfter("default/web", time.Hour)
+//	q.AddRateLimited("default/web")
+//
+//	clock.Step(time.Second)
+//	key, _ := q.Get() // the retry
+//	q.Done(key)
+//
+//	clock.Step(time.Hour)
+//	fmt.Println(q.Len()) // the deadline
+//
 // It has every exported name of client-go's package. The types are aliases, so its
 // queues, configs and limiters fit wherever client-go's do. The delaying and
 // rate-limiting constructors return a [queue.Queue], which [Native] reveals, unless
