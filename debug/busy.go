@@ -17,9 +17,8 @@ const (
 // A runCounter counts the recent runs of up to maxCounted keys. When it is full, a new
 // key takes the place of the least busy of four that are drawn at random. So the busy
 // keys stay while a million others pass through, and a count is never too high.
-type runCounter[K comparable] struct {
-	index  map[K]int
-	counts []runCount[K]
+type runCounter struct {
+	counts []runCount
 	random rand.PCG
 	// skip is how many runs of new keys to leave out. When even the evicted keys are
 	// recent, most new ones are passing through, and a loop will come again.
@@ -29,42 +28,48 @@ type runCounter[K comparable] struct {
 }
 
 // A runCount is the runs of one key since it came into a runCounter.
-type runCount[K comparable] struct {
-	key       K
+type runCount struct {
 	tick      int64               // of its last run
 	runs      [recentTicks]uint32 // in that tick, in the one before, and so on
-	wholeFrom int64               // before this tick, it may lack runs from before it came
+	slot      int32
+	wholeFrom int64 // before this tick, it may lack runs from before it came
 	hotRuns   int
 	reason    queue.Reason // of its last run
 }
 
-// add counts a hand-out.
-func (t *runCounter[K]) add(s *queue.Sample[K], tick int64) {
-	i, known := t.index[s.Key]
-	if !known {
+// countRun counts a hand-out of the key in a slot.
+func (r *recorder[K]) countRun(slot int32, s *queue.Sample[K]) {
+	t, tick := &r.counter, r.tick(s.At)
+	if r.places(slot).count == 0 {
 		if t.skip > 0 {
 			t.skip, t.wholeFrom = t.skip-1, max(t.wholeFrom, tick+recentTicks)
 			return
 		}
-		i = t.vacancy(tick)
-		t.index[s.Key], t.counts[i] = i, runCount[K]{key: s.Key, tick: tick, wholeFrom: t.wholeFrom}
+		i, evicted := t.vacancy(tick)
+		if evicted != noKey {
+			r.places(evicted).count = 0
+			r.release(evicted)
+		}
+		t.counts[i] = runCount{slot: slot, tick: tick, wholeFrom: t.wholeFrom}
+		r.places(slot).count = int32(i + 1)
 	}
-	c := &t.counts[i]
+	c := &t.counts[r.places(slot).count-1]
 	if age := c.age(tick); age > 0 {
 		copy(c.runs[age:], c.runs[:])
 		clear(c.runs[:age])
 	}
 	c.tick, c.reason = tick, s.Reason
-	if c.runs[0]++; s.Hot {
+	c.runs[0]++
+	if s.Hot {
 		c.hotRuns++
 	}
 }
 
-// vacancy returns the index of a count that no key has.
-func (t *runCounter[K]) vacancy(tick int64) int {
+// vacancy returns the index of a count for a new key, and the slot of the key that had it, if any.
+func (t *runCounter) vacancy(tick int64) (i int, evicted int32) {
 	if len(t.counts) < maxCounted {
-		t.counts = append(t.counts, runCount[K]{})
-		return len(t.counts) - 1
+		t.counts = append(t.counts, runCount{})
+		return len(t.counts) - 1, noKey
 	}
 	victim, fewest, draws := -1, 0, t.random.Uint64()
 	for range 4 {
@@ -77,26 +82,44 @@ func (t *runCounter[K]) vacancy(tick int64) int {
 	if fewest > 0 {
 		t.skip = int(draws % 8)
 	}
-	delete(t.index, t.counts[victim].key)
 	t.wholeFrom = max(t.wholeFrom, t.counts[victim].tick+recentTicks)
-	return victim
+	return victim, t.counts[victim].slot
 }
 
-// find returns key's count, which is zero if it has none.
-func (t *runCounter[K]) find(key K) runCount[K] {
-	if i, ok := t.index[key]; ok {
-		return t.counts[i]
+// at returns the count with a number from places, which for 0 has no runs.
+func (t *runCounter) at(n int32) runCount {
+	if n == 0 {
+		return runCount{wholeFrom: t.wholeFrom}
 	}
-	return runCount[K]{wholeFrom: t.wholeFrom}
+	return t.counts[n-1]
 }
 
 // age returns how many of c.runs are too old at tick. A fake clock may have gone back.
-func (c *runCount[K]) age(tick int64) int { return int(min(max(tick-c.tick, 0), recentTicks)) }
+func (c *runCount) age(tick int64) int { return int(min(max(tick-c.tick, 0), recentTicks)) }
 
 // recent returns the runs of the minute that ends with tick.
-func (c *runCount[K]) recent(tick int64) (n int) {
+func (c *runCount) recent(tick int64) (n int) {
 	for _, runs := range c.runs[:recentTicks-c.age(tick)] {
 		n += int(runs)
 	}
 	return n
+}
+
+// A busyKey is a key that has run lately, or has had a hot run.
+type busyKey[K comparable] struct {
+	key             K
+	recent, hotRuns int
+}
+
+func (r *recorder[K]) busyKeys(now time.Time) (keys []busyKey[K]) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	tick := r.tick(now)
+	for i := range r.counter.counts {
+		c := &r.counter.counts[i]
+		if recent := c.recent(tick); recent > 0 || c.hotRuns > 0 {
+			keys = append(keys, busyKey[K]{r.keys.At(c.slot).Key, recent, c.hotRuns})
+		}
+	}
+	return keys
 }

@@ -4,12 +4,22 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log"
 	"net/http"
 	"net/http/httptest"
 
 	"github.com/wakeq/wakeq/debug"
 	"github.com/wakeq/wakeq/queue"
 )
+
+func ExampleHandler() {
+	q, mux := queue.New(queue.Config[string]{}), http.NewServeMux()
+	page := new(debug.Handler)
+	debug.Register(page, "deployments", q, debug.Options[string]{History: 10_000})
+	mux.Handle("/debug/wakeq", page)
+	mux.Handle("/debug/wakeq/", page)
+	log.Fatal(http.ListenAndServe("127.0.0.1:8080", mux))
+}
 
 func Example() {
 	q, mux := queue.New(queue.Config[string]{}), http.NewServeMux()
@@ -18,6 +28,7 @@ func Example() {
 	page := new(debug.Handler)
 	debug.Register(page, "deployments", q, debug.Options[string]{History: 10_000})
 	mux.Handle("/debug/wakeq", page)
+	mux.Handle("/debug/wakeq/", page)
 
 	q.Trigger("secrets").Add("default/web")
 	key, _ := q.Get()

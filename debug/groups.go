@@ -9,55 +9,83 @@ import (
 // groups yields each group that has a Ready or running key, or a pause.
 func (s *scan[K]) groups() iter.Seq[group] {
 	return func(yield func(group) bool) {
-		for name, g := range s.q.Groups() {
-			if s.ctx.Err() != nil || !yield(group{clipGroup(name), g.Ready, g.Running, g.Limit, g.Blocked, g.PausedUntil}) {
+		ready := s.backlog().byGroup
+		for name, status := range s.q.Groups() {
+			g := group{
+				fullName: name, Name: clipGroup(name), Ready: status.Ready, Running: status.Running, Limit: status.Limit,
+				Blocked: status.Blocked, PausedUntil: status.PausedUntil, ReadySince: ready[name].since,
+			}
+			g.Lasting = g.Blocked != "" && (s.lasted(g.ReadySince) || g.PausedUntil.Sub(s.now) >= longTime)
+			if s.ctx.Err() != nil || !yield(g) {
 				return
 			}
 		}
 	}
 }
 
-// pauses returns when the pauses end that block any of keys, by group.
-func (s *scan[K]) pauses(keys []found[K]) map[string]time.Time {
-	pauses := map[string]time.Time{}
-	for _, f := range keys {
-		if f.status.Blocked == "group-pause" {
-			pauses[f.status.Group] = s.now // if it has just ended
-		}
-	}
-	if len(pauses) > 0 {
+// pausedUntil returns when a group's pause ends, or zero. It visits the groups once for each request.
+func (s *scan[K]) pausedUntil(group string) time.Time {
+	if s.pauses == nil {
+		s.pauses = map[string]time.Time{}
 		for name, g := range s.q.Groups() {
-			if _, wanted := pauses[name]; wanted && !g.PausedUntil.IsZero() {
-				pauses[name] = g.PausedUntil
+			if !g.PausedUntil.IsZero() {
+				s.pauses[name] = g.PausedUntil
 			}
 		}
 	}
-	return pauses
+	return s.pauses[group]
 }
 
-// Troubled reports whether g is blocked, other than by a limit that keeps no key back.
-func (g group) Troubled() bool { return g.Blocked != "" && (g.Ready > 0 || !g.PausedUntil.IsZero()) }
+// withTokens tells those of the groups that their pace blocks when its next token comes.
+func (s *scan[K]) withTokens(groups []group) []group {
+	for i := range groups {
+		if g := &groups[i]; g.Blocked == "group-pace" {
+			_, g.NextToken = s.inside.NextTokens(g.fullName)
+		}
+	}
+	return groups
+}
 
-// worstGroups returns the blocked groups with the most Ready keys, and then the others.
-func (s *scan[K]) worstGroups(t *totals) []group {
-	blocked := func(g group) int {
-		if g.Troubled() {
+// troubled reports whether g is blocked, other than by a limit that keeps no key back.
+func (g group) troubled() bool { return g.Blocked != "" && (g.Ready > 0 || !g.PausedUntil.IsZero()) }
+
+// A groupSurvey is the part of a survey that is about groups.
+type groupSurvey[K comparable] struct {
+	worstGroups           []group // the blocked ones with the most Ready keys, and then the others
+	groups, blockedGroups int
+	lastingGroups         int     // blocked for long by a pause or a limit of their own
+	blocked               wait[K] // their Ready keys
+}
+
+func (s *scan[K]) surveyGroups() (v groupSurvey[K]) {
+	trouble := func(g group) int {
+		switch {
+		case g.Lasting:
+			return 2
+		case g.troubled():
 			return 1
 		}
 		return 0
 	}
 	worst := top[group]{limit: topRows, compare: func(a, b group) int {
-		if order := cmp.Or(blocked(b)-blocked(a), b.Ready-a.Ready, b.Running-a.Running); order != 0 {
+		if order := cmp.Or(trouble(b)-trouble(a), b.Ready-a.Ready, b.Running-a.Running); order != 0 {
 			return order
 		}
 		return cmp.Compare(a.Name, b.Name)
 	}}
 	for g := range s.groups() {
-		t.Groups++
-		t.BlockedGroups += blocked(g)
+		v.groups++
+		if g.troubled() {
+			v.blockedGroups++
+		}
+		if g.Lasting && g.Blocked != "slow" {
+			v.lastingGroups++
+			v.blocked.add(s.backlog().byGroup[g.fullName])
+		}
 		worst.offer(g)
 	}
-	return append([]group{}, worst.sorted()...)
+	v.worstGroups = append([]group{}, worst.sorted()...)
+	return v
 }
 
 // groupList returns a page of groups in the order of their names.
@@ -69,5 +97,15 @@ func (s *scan[K]) groupList(r request) *groupList {
 		}
 	}
 	groups, paging := page.result()
-	return &groupList{paging, groups}
+	return &groupList{paging, s.withTokens(groups)}
+}
+
+// group returns the group with a name as it is shown, or nil if it has no key and no pause.
+func (s *scan[K]) group(name string) *group {
+	for g := range s.groups() {
+		if g.Name == name {
+			return &s.withTokens([]group{g})[0]
+		}
+	}
+	return nil
 }

@@ -32,7 +32,10 @@ func TestTheOverviewSaysWhatBlocksEachGroup(t *testing.T) {
 	add("free", 9)
 	want(t, r.field("", "overview.groups.*.name", "overview.groups.*.ready", "overview.groups.*.running"), "[paused capped paced free] [4 2 1 9] [0 1 1 0]")
 	want(t, r.field("", "overview.groups.*.pausedUntil", "overview.totals.blockedGroups"), "[10m0s <nil> <nil> <nil>] 3")
-	r.says("", "7 Ready keys cannot start, as 3 groups are blocked", "paused, resumes in 10m", "1 of 1 at its limit", "by its pace")
+	r.says("", "4 Ready keys cannot start, as 1 group is blocked", "paused, resumes in 10m", "1 of 1 at its limit", "by its pace")
+	r.clock.Step(time.Minute)
+	r.says("", "7 Ready keys cannot start, as 3 groups are blocked")
+	r.says("group=capped", "The group capped", "capped 2 1m 1 of 1 at its limit")
 	want(t, r.field("show=groups&search=PA&limit=1", "groups.matches", "groups.groups.*.name"), "2 [paced]")
 	want(t, r.field("group=capped", "list.keys.*.status.state"), "[Running Ready Ready]")
 }

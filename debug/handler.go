@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"maps"
 	"net/http"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/wakeq/wakeq/queue"
+	"github.com/wakeq/wakeq/slots"
 )
 
 // A Handler serves the queues registered with it. The zero value has none, and is
@@ -23,23 +25,27 @@ import (
 //	queue   a queue's name; alone it asks for the overview
 //	key     one key, with its history
 //	search  the list of keys whose text has each of these words, in any case
+//	find    the same search in every queue; it comes without queue
 //	state   the list of keys in this State; Running includes Dirty
-//	show    the list of failing, busy, hot or blocked keys, or of groups
+//	show    the list of failing, busy, hot or blocked keys, of waits, of groups or of slots
 //	group   the list of this group's Ready and running keys
+//	order   of a list of keys: text, the default, or worst
 //	after   the page of the list that follows this key
 //	before  the page of the list that precedes this key
 //	limit   the keys on a page, from 1 to 1000; 50 by default
 //	format  html, the default, or json
 type Handler struct {
-	mu     sync.Mutex
-	queues map[string]source
+	mu      sync.Mutex
+	queues  map[string]source
+	reports map[string]fmt.Stringer
 }
 
 // A source is a registered queue, whatever the type of its keys.
 type source interface {
-	summary(name string) summary
+	size() int
 	scans(request) bool
 	answer(context.Context, request) (view, error)
+	claims() iter.Seq2[string, slots.Status]
 }
 
 // Options says how to show a queue. The zero value is ready to use.
@@ -55,6 +61,17 @@ type Options[K comparable] struct {
 	// kept. Nil is fmt.Sprint. Errors may hold secrets: return "" to leave them out.
 	// It is called with the queue's lock held, on the terms of a callback in [queue.Config].
 	FormatError func(error) string
+
+	// Slots are the queue's holders, if it has any. The page takes slots of one name, in
+	// all its queues, for the same.
+	Slots *slots.Holders[K]
+	// Waits yields each key that waits for some objects, with their names. Each request
+	// may range over it, with no lock held.
+	Waits iter.Seq2[K, []string]
+	// Causes returns the names of the objects that caused a key's run in progress, or nil.
+	// It is called as the run ends, on the terms of FormatError, and for a request during the
+	// run. The history keeps the result, and ranges over it only to show it.
+	Causes func(K) iter.Seq[string]
 }
 
 // Register shows q on h until unregister is called. It measures q, at the cost that
@@ -90,6 +107,34 @@ func Register[K comparable](h *Handler, name string, q *queue.Queue[K], o Option
 	})
 }
 
+// RegisterReport shows a text, such as an audit's, below the list of queues until unregister is
+// called. Each request for that list calls the report's String.
+//
+// It panics if h or report is nil, or if name is empty or is another report's.
+func RegisterReport(h *Handler, name string, report fmt.Stringer) (unregister func()) {
+	switch {
+	case h == nil || report == nil:
+		panic("debug: RegisterReport's handler or report is nil")
+	case name == "":
+		panic("debug: RegisterReport's name is empty")
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.reports[name] != nil {
+		panic(fmt.Sprintf("debug: the name %q is taken", name))
+	}
+	if h.reports == nil {
+		h.reports = map[string]fmt.Stringer{}
+	}
+	h.reports[name] = report
+
+	return sync.OnceFunc(func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		delete(h.reports, name)
+	})
+}
+
 // ServeHTTP answers GET and HEAD. It changes no queue.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
@@ -98,67 +143,23 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	h.mu.Lock()
-	queues := maps.Clone(h.queues)
+	all := registry{maps.Clone(h.queues), slices.Sorted(maps.Keys(h.queues)), maps.Clone(h.reports)}
 	h.mu.Unlock()
-	names := slices.Sorted(maps.Keys(queues))
 
-	req, err := parse(r.URL.RawQuery, names)
-	p := &page{Request: req, Names: names}
+	req, err := parse(r.URL.RawQuery, all.names)
+	p := &page{Request: req, Names: all.names}
 	if err != nil {
 		refuse(w, r, p, err)
 		return
 	}
-	if req.Queue == "" && len(names) == 1 && !req.json {
-		p.Request.Queue = names[0] // a list of one would only cost a click
+	if req.Queue == "" && req.Find == nil && len(all.names) == 1 && len(all.reports) == 0 && !req.json {
+		p.Request.Queue = all.names[0] // a list of one would only cost a click
 	}
-	if p.view, err = answer(r.Context(), p.Request, queues, names); err != nil {
+	if p.view, err = all.answer(r.Context(), p.Request); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
 	send(w, http.StatusOK, p)
-}
-
-// maxKeysElsewhere bounds the keys of other queues that one request visits.
-const maxKeysElsewhere = 100_000
-
-func answer(ctx context.Context, r request, queues map[string]source, names []string) (v view, err error) {
-	if r.Queue == "" {
-		v.Queues = []summary{}
-		for _, name := range names {
-			v.Queues = append(v.Queues, queues[name].summary(name))
-		}
-		return v, nil
-	}
-	if v, err = queues[r.Queue].answer(ctx, r); err != nil || !v.missed(r) {
-		return v, err
-	}
-
-	// Nothing was found, so perhaps the wrong queue was asked.
-	r.State, r.Show, r.Group, r.limit = nil, "", nil, 1
-	budget := maxKeysElsewhere
-	for _, name := range names {
-		if name == r.Queue {
-			continue
-		}
-		if queues[name].scans(r) {
-			s := queues[name].summary(name).Stats
-			keys := s.Waiting + s.Held + s.Ready + s.Running
-			if keys > budget {
-				v.Unsearched = append(v.Unsearched, name)
-				continue
-			}
-			budget -= keys
-		}
-		if other, err := queues[name].answer(ctx, r); err == nil && !other.missed(r) {
-			v.Elsewhere = append(v.Elsewhere, name)
-		}
-	}
-	return v, ctx.Err()
-}
-
-// missed reports whether r looked for a key, and v has none.
-func (v *view) missed(r request) bool {
-	return r.key != nil && !v.Key.Known || r.Search != "" && v.List != nil && v.List.Matches == 0
 }
 
 // refuse answers a bad request: a browser with a page that leads back, and others with a line.
@@ -177,7 +178,7 @@ func send(w http.ResponseWriter, code int, p *page) {
 	contentType, caching := "text/html; charset=utf-8", "no-store"
 	if p.Request.json {
 		contentType, err = "application/json", json.NewEncoder(&body).Encode(p.view)
-	} else if err = pageTemplate().Execute(&body, p); p.Request.list {
+	} else if err = pageTemplate().Execute(&body, p); p.Request.list || p.Request.Find != nil {
 		caching = "private, no-cache" // so that the browser's Back shows the page that it left
 	}
 	if err != nil {

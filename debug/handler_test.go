@@ -30,9 +30,13 @@ var errFailed = errors.New("failed")
 // answer is the JSON as a user's program would read it.
 type answer struct {
 	Queues []struct {
-		Name  string
-		Stats map[string]int
+		Name     string
+		Stats    struct{ Ready int }
+		Findings []struct{ Kind string }
 	}
+	Reports  []struct{ Name, Text string }
+	Found    []answer
+	Queue    string
 	Now      time.Time
 	Overview struct {
 		Stats map[string]int
@@ -156,7 +160,7 @@ func TestTheIndexListsEachQueueUntilItIsUnregistered(t *testing.T) {
 	unregister := debug.Register(&h, "numbers", numbers, debug.Options[int]{})
 	defer debug.Register(&h, "floats", queue.New(queue.Config[float64]{}), debug.Options[float64]{})()
 	all := decode(t, get(&h, "?format=json")).Queues
-	want(t, fmt.Sprintln(all[0].Name, all[1].Name, all[1].Stats["ready"]), "floats numbers 1\n")
+	want(t, fmt.Sprintln(all[0].Name, all[1].Name, all[1].Stats.Ready), "floats numbers 1\n")
 	want(t, strings.Contains(get(&h, "").Body.String(), `id="queues"`), "true")
 
 	unregister()

@@ -3,31 +3,37 @@ package debug
 import (
 	"context"
 	"fmt"
+	"iter"
 	"time"
 
 	"github.com/wakeq/wakeq/internal/hook"
+	"github.com/wakeq/wakeq/internal/table"
 	"github.com/wakeq/wakeq/queue"
+	"github.com/wakeq/wakeq/slots"
 )
 
 // An inspector answers requests about one queue.
 type inspector[K comparable] struct {
 	*recorder[K]
-	q     *queue.Queue[K]
-	gated []string // Config.GatedTimers
 	keyText[K]
-	scanning chan struct{} // holds one, so that many requests cannot crowd out the workers
+	q        *queue.Queue[K]
+	inside   hook.Queue[K]
+	gated    []string               // Config.GatedTimers
+	holders  *slots.Holders[K]      // or nil
+	waits    iter.Seq2[K, []string] // or nil
+	scanning chan struct{}          // holds one, so that many requests cannot crowd out the workers
 }
 
 var _ *inspector[int] // lets importers inline: see package machine
 
 func newInspector[K comparable](q *queue.Queue[K], o Options[K]) *inspector[K] {
-	in := &inspector[K]{q: q, gated: hook.Of[K](q).Gated(), keyText: newKeyText(o.Format), scanning: make(chan struct{}, 1)}
+	in := &inspector[K]{
+		keyText: newKeyText(o.Format), q: q, inside: hook.Of[K](q), holders: o.Slots, waits: o.Waits, scanning: make(chan struct{}, 1),
+	}
+	in.gated = in.inside.Gated()
 	in.recorder = &recorder[K]{
-		since: q.Now(), outcome: hook.Of[K](q).Outcome, formatError: o.FormatError,
-		reasons: map[queue.Reason]int64{},
-		counter: runCounter[K]{index: map[K]int{}},
-		failing: map[K]*failure{},
-		history: newRecent[K, []run](o.History),
+		since: q.Now(), formatError: o.FormatError, causes: o.Causes,
+		keys: table.New[K, places](), history: history{limit: o.History},
 	}
 	if o.FormatError == nil {
 		in.formatError = func(err error) string { return fmt.Sprint(err) } // it survives a nil pointer's Error
@@ -35,8 +41,10 @@ func newInspector[K comparable](q *queue.Queue[K], o Options[K]) *inspector[K] {
 	return in
 }
 
-func (in *inspector[K]) summary(name string) summary {
-	return summary{name, in.q.Stats(), in.failedCount()}
+// size returns how many keys a scan visits.
+func (in *inspector[K]) size() int {
+	s := in.q.Stats()
+	return s.Waiting + s.Held + s.Ready + s.Running
 }
 
 // scans reports whether the answer to r visits every key.
@@ -49,6 +57,13 @@ type scan[K comparable] struct {
 	now    time.Time
 	stats  queue.Stats
 	format func(K) string
+
+	shutDown bool
+
+	// Each of these is nil until it is first needed.
+	ready   *backlog[K]
+	pauses  map[string]time.Time
+	objects map[K][]string
 }
 
 func (in *inspector[K]) answer(ctx context.Context, r request) (view, error) {
@@ -61,15 +76,22 @@ func (in *inspector[K]) answer(ctx context.Context, r request) (view, error) {
 		}
 	}
 	s := &scan[K]{inspector: in, ctx: ctx, now: in.q.Now(), stats: in.q.Stats(), format: in.formatter()}
+	s.shutDown = in.q.ShuttingDown()
 
-	v := view{Queue: r.Queue, Paused: s.stats.Paused, History: in.history.limit}
+	v := view{Queue: r.Queue, Paused: s.stats.Paused, ShutDown: s.shutDown, History: in.history.limit, HistoryLost: in.historyLost()}
 	switch {
+	case r.summary:
+		v.Queues = []summary{s.summary(r.Queue)}
 	case r.key != nil:
 		v.Key = s.find(*r.key)
 	case r.Show == showGroups:
 		v.Groups = s.groupList(r)
+	case r.Show == showSlots: // the handler adds them, as they are of all queues
 	case r.list:
 		v.List, v.Key = s.list(r)
+		if r.Group != nil {
+			v.Group = s.group(*r.Group)
+		}
 	default:
 		v.Overview = s.overview()
 	}
@@ -82,32 +104,45 @@ type found[K comparable] struct {
 	key    K
 	status queue.Status
 	text   string // in a list
+	cursor string // its place in the list's order
 	rank   int64  // the highest comes first
 }
 
 // details says all that is known of each of keys.
 func (s *scan[K]) details(keys ...found[K]) []detail {
 	details := make([]detail, len(keys))
-	inProgress, pauses := map[K]*detail{}, s.pauses(keys)
+	inProgress := map[K]*detail{}
 	for i, f := range keys {
 		d := &details[i]
-		d.Key, d.Status, d.Next, d.Runs = s.format(f.key), f.status, s.nextRun(&f.status, pauses[f.status.Group]), []run{}
+		d.Key, d.Status, d.Next, d.Runs = s.format(f.key), f.status, s.nextRun(f.key, &f.status), []run{}
 		d.Status.Group = clipGroup(f.status.Group)
-		d.Group = d.Status.Group
-		s.recall(f.key, s.now, d)
+		d.Group, d.Objects, d.Slots = d.Status.Group, s.objectsOf(f.key), s.claimOf(f.key)
+		for _, past := range s.recall(f.key, s.now, &d.entry) {
+			d.Runs = append(d.Runs, past.shown())
+		}
+		if len(d.Runs) > 0 {
+			d.LastRun = &d.Runs[0]
+		}
 		d.Known = d.Status.State != queue.Idle || d.Status.Gate != "" || d.Status.Hot || d.Status.Failures > 0 ||
-			d.LastRun != nil || d.Failing != nil || d.RecentRuns > 0
+			d.LastRun != nil || d.Failing != nil || d.RecentRuns > 0 || d.Objects != nil || d.Slots != nil
+		if f.status.State == queue.Ready {
+			d.ReadySince = s.sinceRegister(s.inside.ReadySince(f.key))
+		}
 		if running(f.status.State) {
 			inProgress[f.key] = d
 		}
 	}
-	if len(inProgress) > 0 {
-		for _, r := range hook.Of[K](s.q).Runs() {
-			if d := inProgress[r.Key]; d != nil {
-				if d.RunningSince, d.RunningFor = r.Start, r.Reason; r.Start.Before(s.since) {
-					d.RunningSince = s.since // whether or not something else was measuring the queue
-				}
-			}
+	if len(inProgress) == 0 {
+		return details
+	}
+	for _, r := range s.inside.Runs() {
+		d := inProgress[r.Key]
+		if d == nil {
+			continue
+		}
+		d.RunningSince, d.RunningFor = s.sinceRegister(r.Start), r.Reason
+		if s.causes != nil && d.LastRun != nil && d.LastRun.End.IsZero() {
+			d.LastRun.Causes = causeTexts(s.causes(r.Key))
 		}
 	}
 	return details

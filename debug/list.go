@@ -1,8 +1,10 @@
 package debug
 
 import (
+	"fmt"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/wakeq/wakeq/queue"
@@ -71,12 +73,18 @@ func concat[T any](first, second iter.Seq[T]) iter.Seq[T] {
 	}
 }
 
-// knownKeys yields, once each, the keys of which some run is on record.
+// knownKeys yields, once each, the keys of which some run is on record, or that hold or wait for something.
 func (s *scan[K]) knownKeys() iter.Seq[K] {
 	return concat(s.historyKeys(), func(yield func(K) bool) {
 		keys := s.failedKeys()
-		for key := range s.countedKeys(func(c *runCount[K]) bool { return s.recentRuns(c) > 0 || s.isHot(c) }) {
-			keys[key] = nil
+		for key := range s.countedKeys(func(c busyKey[K]) bool { return c.recent > 0 || s.isHot(c) }) {
+			keys[key] = 0
+		}
+		for key := range s.allObjects() {
+			keys[key] = 0
+		}
+		for key := range s.slotKeys() {
+			keys[key] = 0
 		}
 		for key := range keys {
 			if !s.inHistory(key) && !yield(key) {
@@ -86,15 +94,12 @@ func (s *scan[K]) knownKeys() iter.Seq[K] {
 	})
 }
 
-func (s *scan[K]) recentRuns(c *runCount[K]) int { return c.recent(s.tick(s.now)) }
+func (s *scan[K]) isHot(c busyKey[K]) bool { return c.hotRuns > 0 && s.q.Explain(c.key).Hot }
 
-func (s *scan[K]) isHot(c *runCount[K]) bool { return c.hotRuns > 0 && s.q.Explain(c.key).Hot }
-
-func (s *scan[K]) countedKeys(wanted func(*runCount[K]) bool) iter.Seq[K] {
+func (s *scan[K]) countedKeys(wanted func(busyKey[K]) bool) iter.Seq[K] {
 	return func(yield func(K) bool) {
-		counts := s.counted()
-		for i := range counts {
-			if wanted(&counts[i]) && !yield(counts[i].key) {
+		for _, c := range s.busyKeys(s.now) {
+			if wanted(c) && !yield(c.key) {
 				return
 			}
 		}
@@ -121,7 +126,7 @@ func (s *scan[K]) selected(r request) iter.Seq[found[K]] {
 	case r.Show == showFailing:
 		// A run that fails while a retry is armed adds nothing to the count of failures.
 		failed := s.failedKeys()
-		shown = func(key K, status *queue.Status) bool { return status.Failures > 0 || failed[key] != nil }
+		shown = func(key K, status *queue.Status) bool { return status.Failures > 0 || failed[key] > 0 }
 		remembered = maps.Keys(failed)
 	case r.Show == showHot:
 		shown, remembered = func(_ K, status *queue.Status) bool { return status.Hot }, s.countedKeys(s.isHot)
@@ -135,19 +140,43 @@ func (s *scan[K]) selected(r request) iter.Seq[found[K]] {
 		return (r.State == nil || *r.State == state || *r.State == queue.Running && state == queue.Dirty) &&
 			(r.Group == nil || state >= queue.Ready && *r.Group == clipGroup(status.Group)) && shown(key, status)
 	}}
-	if r.Show == showBusy {
-		return s.explained(s.countedKeys(func(c *runCount[K]) bool { return s.recentRuns(c) >= minBusyRuns }), f)
+	switch r.Show {
+	case showBusy:
+		return s.explained(s.countedKeys(func(c busyKey[K]) bool { return c.recent >= minBusyRuns }), f)
+	case showWaits:
+		return s.explained(s.waitingKeys(), f)
 	}
 	return s.matching(f, remembered)
 }
 
-// list returns a page of keys in the order of their text, and any key that is the whole search.
+// badness ranks a key of r's list, from 0 up: by the figure that the list is about.
+func (s *scan[K]) badness(r request, f *found[K]) int64 {
+	e := entry{Status: f.status}
+	switch {
+	case r.Show == showFailing:
+		s.recall(f.key, s.now, &e)
+		return int64(e.Failures)
+	case r.Show == showBusy || r.Show == showHot:
+		s.recall(f.key, s.now, &e)
+		return int64(e.RecentRuns)
+	case f.status.State == queue.Ready: // not by its wait, which would move it between requests
+		return math.MaxInt64 - int64(max(s.inside.ReadySince(f.key).Sub(s.since), 0))
+	}
+	return 0
+}
+
+// list returns a page of keys in the order that r asks for, and any key that is the whole search.
 func (s *scan[K]) list(r request) (l *list, whole *detail) {
-	page := newPager(r, func(f found[K]) string { return f.text })
+	page := newPager(r, func(f found[K]) string { return f.cursor })
 	var best found[K]
+	likeness := r.likeness()
 	for f := range s.selected(r) {
+		f.cursor, f.rank = f.text, likeness(f.text)
+		if r.Worst {
+			f.cursor = fmt.Sprintf("%019d %s", math.MaxInt64-s.badness(r, &f), f.text)
+		}
 		page.offer(f)
-		if f.rank = r.likeness(f.text); f.rank > best.rank {
+		if f.rank > best.rank {
 			best = f
 		}
 	}

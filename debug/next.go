@@ -10,37 +10,82 @@ import (
 // A next says when a key runs next, and why, if nothing more happens to it.
 type next struct {
 	// WaitsFor is "worker", "timer", "run" for the end of the one in progress, a gate,
-	// a Status.Blocked, or "event" if no run is to come.
+	// a Status.Blocked, "pace" for the queue's, or "event" if no run is to come.
 	WaitsFor string    `json:"waitsFor"`
 	At       time.Time `json:"at,omitzero"` // the earliest that it can start, if that is known
 	Reason   []string  `json:"reason"`
+	Group    string    `json:"group,omitzero"` // that it will run in
 }
 
 // never reports whether t is the queue's "for ever", which is 292 years after its creation.
 func never(t, now time.Time) bool { return t.Sub(now) > 250*365*24*time.Hour }
 
-// nextRun works a key's next run out from its Status.
-func (s *scan[K]) nextRun(status *queue.Status, groupPausedUntil time.Time) next {
-	n := next{WaitsFor: "event", Reason: status.Pending.Names()}
+// nextRun works a key's next run out from its Status, and from the limits that it will meet.
+func (s *scan[K]) nextRun(key K, status *queue.Status) next {
+	n, group := next{WaitsFor: "event", Reason: status.Pending.Names()}, status.Group
 	switch {
+	case status.State == queue.Idle: // its text may be anyone's, so Config.Group is not asked
+		return n
 	case status.State == queue.Dirty:
 		n.WaitsFor = "run"
 	case status.State != queue.Ready:
 		s.firstDue(status, &n)
 	case status.Blocked == "":
 		n.WaitsFor, n.At = "worker", s.now
-	case status.Blocked == "group-pause":
-		n.WaitsFor, n.At = status.Blocked, groupPausedUntil
+		if _, paced := s.queuePace(); paced {
+			n.WaitsFor = "pace"
+		}
+	case status.Blocked == "group-pace" || status.Blocked == "group-pause":
+		n.WaitsFor, n.At = status.Blocked, s.now
 	default:
 		n.WaitsFor = status.Blocked
 	}
+	if status.State != queue.Ready {
+		group = s.inside.GroupOf(key)
+	}
+	n.Group = clipGroup(group)
+	if len(n.Reason) == 0 && n.At.IsZero() {
+		return n
+	}
+
+	s.applyLimits(group, &n)
+	for _, t := range status.Timers {
+		if !t.When.After(n.At) && !never(t.When, s.now) {
+			n.Reason = append(n.Reason, t.Trigger)
+		}
+	}
+	slices.Sort(n.Reason)
+	n.Reason = slices.Compact(n.Reason)
 	if never(n.At, s.now) {
 		n.At = time.Time{}
 	}
-	if s.stats.Paused && len(n.Reason) > 0 {
+	if s.stats.Paused {
 		n.WaitsFor = "pause"
 	}
 	return n
+}
+
+// applyLimits puts n off until its group's pause has ended, and each pace has a token.
+func (s *scan[K]) applyLimits(group string, n *next) {
+	queueToken, groupToken := s.inside.NextTokens(group)
+	now := s.q.Now() // a token that is there already has a time no later than this
+	putOff := func(limit string, until time.Time) {
+		if until.After(now) && until.After(n.At) {
+			n.WaitsFor, n.At = limit, until
+		}
+	}
+	putOff("group-pause", s.pausedUntil(group))
+	if !n.At.IsZero() { // otherwise it waits for some run to end, and tokens may have come by then
+		putOff("group-pace", groupToken)
+		putOff("pace", queueToken)
+	}
+}
+
+// queuePace returns when Config.Pace has its next token, and whether that is what keeps Ready keys
+// back. A fast pace mostly has a token, but its workers are then idle beside those keys.
+func (s *scan[K]) queuePace() (token time.Time, paced bool) {
+	token, _ = s.inside.NextTokens("")
+	return token, !token.IsZero() && (token.After(s.q.Now()) || s.inside.Idle() > 0)
 }
 
 // firstDue finds what first makes due a key that is not: a gate that opens, or a timer.
@@ -58,13 +103,7 @@ func (s *scan[K]) firstDue(status *queue.Status, n *next) {
 			n.WaitsFor, n.At = waitsFor, at
 		}
 	}
-	for _, t := range status.Timers {
-		if !t.When.After(n.At) && !never(t.When, s.now) {
-			n.Reason = append(n.Reason, t.Trigger)
-		}
-	}
-	slices.Sort(n.Reason)
-	if n.Reason = slices.Compact(n.Reason); status.State == queue.Running && !n.At.After(s.now) {
+	if status.State == queue.Running && !n.At.After(s.now) {
 		n.WaitsFor = "run"
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"html/template"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -32,6 +33,7 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 		"css":     func() template.CSS { return template.CSS(pageCSS) },
 		"text":    visible,
 		"legible": legible,
+		"brief":   func(s string) string { return legible(clipMiddle(s, briefLength)) },
 		"number":  grouped[int],
 		"count":   grouped[int64],
 		"length":  length,
@@ -41,6 +43,7 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 		"heat":    heat,
 		"tiles":   tiles,
 		"link":    link,
+		"dec":     func(n int) int { return n - 1 },
 		"plural":  plural,
 	}).ParseFS(templates, "*.html"))
 })
@@ -105,42 +108,82 @@ func (p *page) Grouped() bool {
 	return len(groups) > 1 || len(groups) == 1 && (groups[0].Name != "" || groups[0].Blocked != "")
 }
 
-// What the overview calls out, besides failing, hot and blocked keys.
-const (
-	longTime     = time.Minute // for a run, or for Ready keys to see none start
-	spinningRuns = 30          // recent runs of one key
-)
-
-// findings is what is wrong with a queue.
-type findings struct {
-	Stalled         int // the keys that could start, if none has for long
-	Stuck, Spinning *entry
-	Any             bool
+// Title says what the page is about, the most particular first, as a tab shows only the start.
+func (p *page) Title() string {
+	var parts []string
+	switch r := p.Request; {
+	case p.Key != nil:
+		parts = append(parts, visible(p.Key.Key))
+	case r.Find != nil:
+		parts = append(parts, visible(*r.Find))
+	case r.Search != "":
+		parts = append(parts, visible(r.Search))
+	case r.Group != nil:
+		parts = append(parts, visible(*r.Group))
+	case r.Show != "":
+		parts = append(parts, r.Show)
+	case r.State != nil:
+		parts = append(parts, r.State.String())
+	}
+	if p.Queue != "" {
+		parts = append(parts, visible(p.Queue))
+	}
+	return strings.Join(append(parts, "wakeq"), " · ")
 }
 
-// Findings judges the overview.
-func (p *page) Findings() (f findings) {
-	o := p.Overview
-	if !p.Paused && p.Now.Sub(p.QuietSince()) >= longTime {
-		f.Stalled = o.Stats.Ready - o.Stats.Blocked
-	}
-	if len(o.Running) > 0 && p.Now.Sub(o.Running[0].RunningSince) >= longTime {
-		f.Stuck = &o.Running[0]
-	}
-	if len(o.Busy) > 0 && o.Busy[0].RecentRuns >= spinningRuns {
-		f.Spinning = &o.Busy[0]
-	}
-	f.Any = f != findings{} || o.Totals.Failing+o.Totals.Hot+o.Stats.Blocked+o.Totals.BlockedGroups > 0
-	return f
+// maxTabs is how many queues' names fit at the top of a page.
+const maxTabs = 6
+
+// Crowded reports whether the queues' names would push the page's answer out of sight.
+func (p *page) Crowded() bool { return len(p.Names) > maxTabs }
+
+// WorstFirst returns the index's queues in the order in which they need a look.
+func (p *page) WorstFirst() []summary {
+	return slices.SortedStableFunc(slices.Values(p.Queues), func(a, b summary) int { return compareFindings(a.Findings, b.Findings) })
 }
 
-// QuietSince returns the time since which no run is known to have started.
-func (p *page) QuietSince() time.Time {
-	if p.Overview.LastStart.IsZero() {
-		return p.Overview.Since
+// Troubled counts the index's queues that have a finding.
+func (p *page) Troubled() (n int) {
+	for _, q := range p.Queues {
+		n += min(len(q.Findings), 1)
 	}
-	return p.Overview.LastStart
+	return n
 }
+
+// Of returns a page for the nested templates of one of several queues.
+func (p *page) Of(queue string, now time.Time) *page {
+	return &page{view: view{Queue: queue, Now: now}}
+}
+
+// Part returns a page for the nested templates of one queue's part of a search.
+func (p *page) Part(v view) *page { return &page{view: v} }
+
+// verdictLines is how many of a queue's findings the index has room for.
+const verdictLines = 4
+
+// Verdict returns the findings that the index shows.
+func (s summary) Verdict() []finding { return s.Findings[:min(len(s.Findings), verdictLines)] }
+
+// Rest counts the others.
+func (s summary) Rest() int { return len(s.Findings) - len(s.Verdict()) }
+
+// Gated reports whether a gate keeps something of e's back.
+func (e entry) Gated() bool {
+	state := e.Status.State
+	return e.Status.Gate != "" && (state == queue.Held || state == queue.Running && e.Status.Pending != queue.Reason{})
+}
+
+// InLine reports whether e waits for slots that have not been set aside for it yet.
+func (e entry) InLine() bool { return e.Slots != nil && !e.Slots.Held && !e.Slots.SetAside }
+
+// Waits reports whether an object or a slot will wake e.
+func (e entry) Waits() bool { return len(e.Objects) > 0 || e.InLine() }
+
+// Alone makes a table of g.
+func (g *group) Alone() []group { return []group{*g} }
+
+// Unlisted counts the holders that s has no room for.
+func (s *slot) Unlisted() int { return s.Held - len(s.Holders) }
 
 // plural writes a count with the words for one or for many, as in "2 keys are".
 func plural(n int, one, many string) string {

@@ -3,36 +3,44 @@ package debug
 import (
 	"cmp"
 	"iter"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/wakeq/wakeq/internal/hook"
+	"github.com/wakeq/wakeq/internal/table"
 	"github.com/wakeq/wakeq/queue"
 )
 
 const (
-	runsPerKey = 8
 	maxReasons = 256 // 32 triggers have billions of combinations
-	maxFailing = 8192
 	readBatch  = 256
 )
 
 // A recorder remembers what the queue does not: past runs. The queue calls record with
 // its own lock held, so nothing here may call the queue or hold mu for long.
+//
+// Its three records are bounded, and each lets keys go by its own rule. They share one table
+// and know a key by its slot there, so the start and the end of a run each cost one search.
 type recorder[K comparable] struct {
 	since       time.Time
-	outcome     func() hook.Outcome // of the run whose end is being reported
 	formatError func(error) string
+	causes      func(K) iter.Seq[string] // or nil
 
-	mu        sync.Mutex
-	lastStart time.Time
-	reasons   map[queue.Reason]int64
-	counter   runCounter[K]
-	failing   map[K]*failure    // apart from the history, which a resync of many keys flushes
-	history   *recent[K, []run] // the latest run last
+	mu           sync.Mutex
+	lastStart    time.Time
+	reasons      []reasonCount
+	otherReasons int64
+	keys         table.Table[K, places] // never compacted
+	counter      runCounter
+	failing      failures // apart from the history, which a resync of many keys flushes
+	history      history
 }
+
+// places are a key's indexes in the records. Each is one too high, so that 0 is none.
+type places struct{ count, failure, past int32 }
+
+// noKey is no slot of the table.
+const noKey = -1
 
 func running(s queue.State) bool { return s == queue.Running || s == queue.Dirty }
 
@@ -44,150 +52,123 @@ func (r *recorder[K]) record(s queue.Sample[K]) {
 		r.ended(&s)
 	case s.To == queue.Idle: // removed, so an object with the same name starts afresh
 		r.mu.Lock()
-		delete(r.failing, s.Key)
-		r.mu.Unlock()
+		defer r.mu.Unlock()
+		if slot, cell := r.keys.Lookup(s.Key); cell != nil {
+			r.dropFailure(slot)
+		}
 	}
 }
 
 func (r *recorder[K]) tick(t time.Time) int64 { return int64(t.Sub(r.since) / tickLength) }
 
+func (r *recorder[K]) places(slot int32) *places { return &r.keys.At(slot).Val }
+
+// release forgets a key that no record has.
+func (r *recorder[K]) release(slot int32) {
+	if *r.places(slot) == (places{}) {
+		r.keys.Delete(slot)
+	}
+}
+
 func (r *recorder[K]) started(s *queue.Sample[K]) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.lastStart = s.At
-	r.counter.add(s, r.tick(s.At))
-	if len(r.reasons) < maxReasons || r.reasons[s.Reason] > 0 {
-		r.reasons[s.Reason]++
-	} else {
-		r.reasons[queue.Reason{}]++
-	}
+	r.countReason(s.Reason)
+	slot, _ := r.keys.Put(s.Key)
+	r.countRun(slot, s)
 	if r.history.limit > 0 {
-		runs, fresh := r.history.touch(s.Key)
-		if fresh {
-			*runs = slices.Delete(*runs, 0, len(*runs))
-		} else if len(*runs) == runsPerKey {
-			*runs = slices.Delete(*runs, 0, 1)
-		}
-		*runs = append(*runs, run{Start: s.At, Reason: s.Reason, Priority: s.Priority, Hot: s.Hot, Waited: s.Waited.Seconds()})
+		r.remember(slot).add(pastRun{start: s.At, reason: s.Reason, priority: s.Priority, hot: s.Hot, waited: s.Waited})
 	}
+	r.release(slot)
 }
 
-var outcomeNames = [...]string{hook.Succeeded: "succeeded", hook.Failed: "failed", hook.Interrupted: "interrupted"}
+func (r *recorder[K]) countReason(reason queue.Reason) {
+	for i := range r.reasons {
+		if r.reasons[i].Reason == reason {
+			r.reasons[i].Count++
+			return
+		}
+	}
+	if len(r.reasons) < maxReasons {
+		r.reasons = append(r.reasons, reasonCount{reason, 1})
+	} else {
+		r.otherReasons++
+	}
+}
 
 func (r *recorder[K]) ended(s *queue.Sample[K]) {
 	// The text is taken now: an error may change later, or keep much memory alive.
-	outcome, text := r.outcome(), ""
+	outcome, text := s.Outcome(), ""
 	if s.Err != nil {
 		text = clipError(r.formatError(s.Err))
 	}
+	var causes iter.Seq[string]
+	if r.causes != nil && r.history.limit > 0 {
+		causes = r.causes(s.Key)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	slot, cell := r.keys.Lookup(s.Key)
 	var reason queue.Reason
-	if runs := r.history.find(s.Key); runs != nil {
-		last := &(*runs)[len(*runs)-1]
-		last.End, last.Outcome, last.Error, reason = s.At, outcomeNames[outcome], text, last.Reason
+	if cell != nil && cell.Val.past > 0 {
+		last := r.history.at(cell.Val.past).last()
+		last.ran, last.outcome, last.err, last.causes = s.At.Sub(last.start), outcome, text, causes
+		reason = last.reason
 	}
-	if outcome == hook.Failed {
+	switch {
+	case outcome == queue.Failed:
 		r.failed(s, reason, text)
-	} else if outcome == hook.Succeeded || s.To == queue.Idle {
-		delete(r.failing, s.Key)
+	case cell != nil && (outcome == queue.Succeeded || s.To == queue.Idle):
+		r.dropFailure(slot)
 	}
 }
 
-func (r *recorder[K]) failed(s *queue.Sample[K], reason queue.Reason, text string) {
-	f := r.failing[s.Key]
-	if f == nil {
-		if len(r.failing) == maxFailing {
-			for other := range r.failing { // any one
-				delete(r.failing, other)
-				break
-			}
-		}
-		f = &failure{Since: s.At.Add(-s.Ran), FirstReason: cmp.Or(reason, r.counter.find(s.Key).reason), FirstError: text}
-		r.failing[s.Key] = f
-	}
-	f.Runs++
-	f.Error = text
-}
-
-// byReason returns the counts of runs, the highest first, and when the last run began.
-func (r *recorder[K]) byReason() (counts []reasonCount, lastStart time.Time) {
-	counts = []reasonCount{}
+// byReason returns the counts of runs, the highest first.
+func (r *recorder[K]) byReason() []reasonCount {
 	r.mu.Lock()
-	for reason, n := range r.reasons {
-		counts = append(counts, reasonCount{reason, n})
+	counts := append([]reasonCount{}, r.reasons...)
+	if r.otherReasons > 0 {
+		counts = append(counts, reasonCount{Count: r.otherReasons})
 	}
-	lastStart = r.lastStart
 	r.mu.Unlock()
 	slices.SortFunc(counts, func(a, b reasonCount) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Reason.String(), b.Reason.String()))
 	})
-	return counts, lastStart
+	return counts
 }
 
-// recall fills in what is remembered of key.
-func (r *recorder[K]) recall(key K, now time.Time, d *detail) {
+// latestStart returns when the last run began, or zero.
+func (r *recorder[K]) latestStart() time.Time {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	c, tick := r.counter.find(key), r.tick(now)
-	d.HotRuns, d.RecentRuns, d.LastReason = c.hotRuns, c.recent(tick), c.reason
-	d.RecentRunsPartial = c.wholeFrom > max(tick, 0)
-	if f := r.failing[key]; f != nil {
-		d.Failing = new(failure)
-		*d.Failing = *f
-		d.Failing.Partial = f.Runs < d.Status.Failures
+	return r.lastStart
+}
+
+// lookUp returns key's places, which are zero if it has none. It needs mu.
+func (r *recorder[K]) lookUp(key K) places {
+	if _, cell := r.keys.Lookup(key); cell != nil {
+		return cell.Val
 	}
-	if runs := r.history.find(key); runs != nil {
-		d.Runs = append(d.Runs, *runs...)
-		slices.Reverse(d.Runs)
-		d.LastRun = &d.Runs[0]
+	return places{}
+}
+
+// recall fills in what is remembered of key, and returns its past runs, the latest first.
+func (r *recorder[K]) recall(key K, now time.Time, e *entry) []pastRun {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	p := r.lookUp(key)
+	c, tick := r.counter.at(p.count), r.tick(now)
+	e.HotRuns, e.RecentRuns, e.LastReason = c.hotRuns, c.recent(tick), c.reason
+	e.RecentRunsPartial = c.wholeFrom > max(tick, 0)
+	e.Failures = e.Status.Failures
+	if p.failure > 0 {
+		f := r.failing.records[p.failure-1].failure
+		f.Partial = f.Runs < e.Status.Failures
+		e.Failing, e.Failures = &f, f.Runs
 	}
-}
-
-// counted returns a copy of the counts of recent runs.
-func (r *recorder[K]) counted() []runCount[K] {
-	counts := make([]runCount[K], maxCounted)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return counts[:copy(counts, r.counter.counts)]
-}
-
-// failedKeys returns the keys whose last run failed. The values must not be read.
-func (r *recorder[K]) failedKeys() map[K]*failure {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return maps.Clone(r.failing)
-}
-
-func (r *recorder[K]) failedCount() int {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return len(r.failing)
-}
-
-// inHistory reports whether the history has key.
-func (r *recorder[K]) inHistory(key K) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.history.find(key) != nil
-}
-
-// historyKeys yields the keys of the history, without holding the lock.
-func (r *recorder[K]) historyKeys() iter.Seq[K] {
-	return func(yield func(K) bool) {
-		var batch []K
-		for from := 0; from == 0 || len(batch) == readBatch; from += readBatch {
-			batch = batch[:0]
-			r.mu.Lock()
-			for _, s := range r.history.slots[from:min(from+readBatch, len(r.history.slots))] {
-				batch = append(batch, s.key)
-			}
-			r.mu.Unlock()
-			for _, key := range batch {
-				if !yield(key) {
-					return
-				}
-			}
-		}
+	if p.past == 0 {
+		return nil
 	}
+	return r.history.at(p.past).latestFirst()
 }

@@ -25,21 +25,30 @@ const (
 	showHot     = "hot"
 	showBlocked = "blocked"
 	showGroups  = "groups"
+	showWaits   = "waits"
+	showSlots   = "slots"
 )
 
-var shows = []string{showFailing, showBusy, showHot, showBlocked, showGroups}
+// The lists of every queue, and those that are empty unless it uses some feature.
+var (
+	shows        = []string{showFailing, showBusy, showHot, showBlocked, showGroups}
+	featureShows = []string{showWaits, showSlots}
+)
 
 // A request is valid query parameters.
 type request struct {
 	Queue string
 	json  bool
 
-	key *string // "" is a key too
+	key     *string // "" is a key too
+	Find    *string // a search of every queue
+	summary bool    // the queue's row of the index
 
 	list          bool
 	Search        string
 	State         *queue.State
 	Show          string
+	Worst         bool
 	Group         *string
 	after, before *string
 	limit         int
@@ -62,14 +71,16 @@ func parse(rawQuery string, queues []string) (request, error) {
 		}
 	}
 	switch {
+	case r.Find != nil && (r.Queue != "" || r.list || r.key != nil):
+		return r, fmt.Errorf("find is %q, and must come without any parameter but format", *r.Find)
 	case r.Queue == "" && (r.list || r.key != nil):
 		return r, fmt.Errorf("queue is missing, and must be one of %q", queues)
 	case r.list && r.key != nil:
 		return r, fmt.Errorf("key is %q, and must come without search, state, after and limit, or any other parameter of a list", *r.key)
 	case r.after != nil && r.before != nil:
 		return r, fmt.Errorf("before is %q, and must come without after", *r.before)
-	case r.Show == showGroups && (r.State != nil || r.Group != nil):
-		return r, fmt.Errorf("show is %q, and must come without state and group", r.Show)
+	case (r.Show == showGroups || r.Show == showSlots) && (r.State != nil || r.Group != nil || r.Worst):
+		return r, fmt.Errorf("show is %q, and must come without state and group, and in the order of the text", r.Show)
 	}
 	return r, nil
 }
@@ -92,6 +103,11 @@ func (r *request) set(name, value string, queues []string) (err error) {
 		r.key = &value
 	case "search":
 		r.list, r.Search = true, value
+	case "find":
+		r.Find = &value
+	case "order":
+		r.list, r.Worst = true, value == "worst"
+		return must(r.Worst || value == "text", "text or worst")
 	case "after":
 		r.list, r.after = true, &value
 	case "before":
@@ -100,7 +116,7 @@ func (r *request) set(name, value string, queues []string) (err error) {
 		r.list, r.Group = true, &value
 	case "show":
 		r.list, r.Show = true, value
-		return must(slices.Contains(shows, value), "one of %v", shows)
+		return must(slices.Contains(shows, value) || slices.Contains(featureShows, value), "one of %v or of %v", shows, featureShows)
 	case "state":
 		i := slices.IndexFunc(states, func(s queue.State) bool { return strings.EqualFold(s.String(), value) })
 		if r.list = true; i >= 0 {
@@ -112,41 +128,9 @@ func (r *request) set(name, value string, queues []string) (err error) {
 		r.limit, err = strconv.Atoi(value)
 		return must(err == nil && r.limit >= 1 && r.limit <= maxLimit, "a number from 1 to %d", maxLimit)
 	default:
-		return fmt.Errorf("the parameter %q is unknown: there are queue, key, search, state, show, group, after, before, limit and format", name)
+		return fmt.Errorf("the parameter %q is unknown: there are queue, key, find, search, state, show, group, order, after, before, limit and format", name)
 	}
 	return nil
-}
-
-// matcher returns a test of whether a text has each word of the search, in any case.
-// Quotes around a word are taken to have been pasted from a log.
-func (r request) matcher() func(string) bool {
-	words := strings.Fields(strings.ToLower(r.Search))
-	for i, word := range words {
-		words[i] = strings.Trim(word, `"'`)
-	}
-	return func(text string) bool {
-		for _, word := range words {
-			if !strings.Contains(text, word) && !strings.Contains(strings.ToLower(text), word) {
-				return false
-			}
-		}
-		return true
-	}
-}
-
-// likeness is above 0 if text is the whole search but for case and spaces, and highest if it is the same.
-func (r request) likeness(text string) int64 {
-	switch trimmed := strings.TrimSpace(r.Search); {
-	case r.Search == "":
-		return 0
-	case text == r.Search:
-		return 3
-	case text == trimmed:
-		return 2
-	case strings.EqualFold(text, trimmed):
-		return 1
-	}
-	return 0
 }
 
 // with returns r with one parameter changed, for link.

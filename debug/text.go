@@ -8,19 +8,22 @@ import (
 	"time"
 )
 
-// How many bytes of an error and of a group's name are kept.
+// How many bytes of an error and of a group's name are kept, and how many of an error a table shows.
 const (
 	maxErrorLength = 512
 	maxGroupLength = 256
+	briefLength    = 160
 )
 
-// clipError cuts the middle out of a long text, as a wrapped error ends with its cause.
-// The result shares no memory with s, which may be part of a far longer string.
-func clipError(s string) string {
-	if len(s) <= maxErrorLength {
-		return strings.Clone(s)
+// clipError bounds a text. The result shares no memory with s, which may be part of a far longer string.
+func clipError(s string) string { return strings.Clone(clipMiddle(s, maxErrorLength)) }
+
+// clipMiddle cuts the middle out of a long text, as a wrapped error ends with its cause.
+func clipMiddle(s string, limit int) string {
+	if len(s) <= limit {
+		return s
 	}
-	const half = (maxErrorLength - len(" … ")) / 2
+	half := (limit - len(" … ")) / 2
 	return strings.ToValidUTF8(s[:half]+" … "+s[len(s)-half:], "")
 }
 

@@ -10,10 +10,17 @@ import (
 type view struct {
 	Queues []summary `json:"queues,omitzero"` // only if no queue was named
 
-	Queue   string    `json:"queue,omitzero"`
-	Now     time.Time `json:"now,omitzero"` // on the queue's clock
-	Paused  bool      `json:"paused,omitzero"`
-	History int       `json:"-"`
+	Reports []report `json:"reports,omitzero"` // beside Queues
+	Found   []view   `json:"found,omitzero"`   // of a search of every queue: those that have a match
+
+	Queue  string    `json:"queue,omitzero"`
+	Now    time.Time `json:"now,omitzero"` // on the queue's clock
+	Paused bool      `json:"paused,omitzero"`
+
+	ShutDown bool `json:"shutDown,omitzero"`
+
+	History     int  `json:"-"`
+	HistoryLost bool `json:"-"` // it has let some key go
 
 	// One of these.
 	Overview *overview  `json:"overview,omitzero"`
@@ -21,6 +28,9 @@ type view struct {
 	Groups   *groupList `json:"groups,omitzero"`
 
 	Key *detail `json:"key,omitzero"` // also beside a list, if the search is a whole key
+
+	Group *group    `json:"group,omitzero"` // beside the list of its keys
+	Slots *slotList `json:"slots,omitzero"` // alone, or beside an overview or a key
 
 	// If the key is unknown, or the search finds nothing:
 	Elsewhere  []string `json:"elsewhere,omitzero"`  // the other queues that have it
@@ -31,6 +41,14 @@ type summary struct {
 	Name   string      `json:"name"`
 	Stats  queue.Stats `json:"stats"`
 	Failed int         `json:"failed"` // the keys whose last run failed
+
+	Findings []finding `json:"findings"`
+	Now      time.Time `json:"now"`
+}
+
+type report struct {
+	Name string `json:"name"`
+	Text string `json:"text"`
 }
 
 type overview struct {
@@ -45,6 +63,10 @@ type overview struct {
 	Groups    []group       `json:"groups"`
 	Totals    totals        `json:"totals"`
 	LastStart time.Time     `json:"lastStart,omitzero"` // of any run since Register
+
+	Findings   []finding `json:"findings"`
+	ReadySince time.Time `json:"readySince,omitzero"` // of the key that has been Ready longest
+	Waits      []entry   `json:"waits"`
 }
 
 // totals are the lengths of the lists of which an overview has the first rows.
@@ -55,6 +77,7 @@ type totals struct {
 	Busy          int `json:"busy"`
 	Groups        int `json:"groups"`
 	BlockedGroups int `json:"blockedGroups"`
+	Waits         int `json:"waits"`
 }
 
 type reasonCount struct {
@@ -104,6 +127,41 @@ type group struct {
 	Limit       int       `json:"limit,omitzero"`
 	Blocked     string    `json:"blocked,omitzero"`
 	PausedUntil time.Time `json:"pausedUntil,omitzero"`
+	ReadySince  time.Time `json:"readySince,omitzero"` // of its key that has been Ready longest
+	NextToken   time.Time `json:"nextToken,omitzero"`  // if its pace blocks it
+	Lasting     bool      `json:"lasting,omitzero"`    // it is blocked, and that has lasted or will
+
+	fullName string
+}
+
+type slotList struct {
+	paging
+	Slots []*slot `json:"slots"`
+}
+
+// A slot is one name of package slots, with its keys in all queues.
+type slot struct {
+	Name    string     `json:"name"`
+	Limit   int        `json:"limit"`
+	Held    int        `json:"held"`
+	Waiting int        `json:"waiting"`
+	Holders []claimant `json:"holders"`        // those that have held it longest
+	First   *claimant  `json:"first,omitzero"` // the waiter that has waited longest
+}
+
+// A claimant is a key that holds a slot, or waits for it.
+type claimant struct {
+	Queue string    `json:"queue"`
+	Key   string    `json:"key"`
+	Since time.Time `json:"since"`
+}
+
+// A claim is a slots.Status.
+type claim struct {
+	Names    []string  `json:"names"`
+	Held     bool      `json:"held"`
+	SetAside bool      `json:"setAside,omitzero"`
+	Since    time.Time `json:"since"`
 }
 
 // An entry is a row about a key.
@@ -118,6 +176,10 @@ type entry struct {
 	LastRun      *run         `json:"lastRun,omitzero"`
 	LastReason   queue.Reason `json:"lastReason,omitzero"` // known without a history too
 	Failing      *failure     `json:"failing,omitzero"`
+	Failures     int          `json:"failures,omitzero"` // Failing.Runs, or with no such record Status.Failures
+	ReadySince   time.Time    `json:"readySince,omitzero"`
+	Objects      []string     `json:"objects,omitzero"` // that it waits for
+	Slots        *claim       `json:"slots,omitzero"`
 
 	RecentRuns        int  `json:"recentRuns,omitzero"`
 	RecentRunsPartial bool `json:"recentRunsPartial,omitzero"` // there may have been more
@@ -148,4 +210,5 @@ type run struct {
 	Waited   float64      `json:"waitedSeconds"`
 	Outcome  string       `json:"outcome,omitzero"` // "succeeded", "failed" or "interrupted", once it has ended
 	Error    string       `json:"error,omitzero"`
+	Causes   []string     `json:"causes,omitzero"`
 }

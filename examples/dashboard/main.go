@@ -52,6 +52,7 @@ func serve(controllers ...controller) http.Handler {
 	}
 	mux := http.NewServeMux()
 	mux.Handle("/debug/wakeq", page)
+	mux.Handle("/debug/wakeq/", page)
 	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.Handle("/{$}", http.RedirectHandler("/debug/wakeq", http.StatusFound))
 	return mux

@@ -36,9 +36,9 @@ func (s scene) run(err error) {
 	s.q.Finish(w.Key, err)
 }
 
-// testOnCall asks the page the questions of someone on call.
-func testOnCall(t *testing.T, browser *rod.Browser) {
-	play := func(name string, cfg queue.Config[string], test func(scene)) {
+// player returns a function that runs a subtest in a new scene.
+func player(t *testing.T, browser *rod.Browser) func(string, queue.Config[string], func(scene)) {
+	return func(name string, cfg queue.Config[string], test func(scene)) {
 		inTab(t, browser, name, func(p tab) {
 			clock := testingclock.NewFakeClock(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
 			cfg.Clock, cfg.Limiter = clock, ratelimit.FastSlow[string](time.Minute, time.Minute, 0)
@@ -52,6 +52,11 @@ func testOnCall(t *testing.T, browser *rod.Browser) {
 			p.wantAllInSight("the last page", 390)
 		})
 	}
+}
+
+// testOnCall asks the page the questions of someone on call.
+func testOnCall(t *testing.T, browser *rod.Browser) {
+	play := player(t, browser)
 	var plain queue.Config[string]
 
 	play("why is it failing, and since when", plain, func(s scene) {
@@ -185,11 +190,12 @@ func testOnCall(t *testing.T, browser *rod.Browser) {
 	})
 
 	play("which tenant is blocked, and until when", queue.Config[string]{Group: tenant, GroupLimits: limits}, func(s scene) {
-		s.q.PauseGroup(banned, 10*time.Minute)
+		s.q.PauseGroup(banned, 11*time.Minute)
 		for _, key := range []string{banned + "/a", "edge/a", "edge/b", "edge/c"} {
 			s.q.Add(key)
 			s.q.TryNext()
 		}
+		s.clock.Step(time.Minute)
 		s.open(s.overview)
 		s.want("#findings", "2 Ready keys cannot start, as 2 groups are blocked")
 		s.want("#groups", "2 of 2", "at its limit, until a run ends", "paused, resumes in 10m")

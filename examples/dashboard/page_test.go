@@ -122,6 +122,7 @@ func TestThePageInChromium(t *testing.T) {
 	})
 
 	t.Run("on call", func(t *testing.T) { testOnCall(t, browser) })
+	t.Run("verdicts", func(t *testing.T) { testVerdicts(t, browser) })
 
 	for _, look := range []struct {
 		name, scheme, background string
@@ -152,11 +153,16 @@ func TestThePageInChromium(t *testing.T) {
 					p.t.Errorf("%s: the background is %s", name, got)
 				}
 				p.wantAllInSight(name, look.width)
-				if *screenshots != "" {
-					p.MustScreenshotFullPage(filepath.Join(*screenshots, name+"-"+look.name+".png"))
-				}
+				p.picture(name + "-" + look.name)
 			}
 		})
+	}
+}
+
+// picture saves a screenshot, if the flag asks for them.
+func (p tab) picture(name string) {
+	if *screenshots != "" {
+		p.MustScreenshotFullPage(filepath.Join(*screenshots, name+".png"))
 	}
 }
 
