@@ -78,7 +78,7 @@ mutate: ## Count the mutants of the state machine and the heap that the tests ki
 bench: ## Run every benchmark ROUNDS times and rewrite the figures in docs/; takes half an hour
 	cd bench && go run ./report -rounds $(ROUNDS)
 
-bench-quick: ## Time the production workload and count the bytes; takes under five minutes
+bench-quick: ## Time a whole manager and the production workload, and count the bytes; takes under five minutes
 	cd bench && go run ./report -quick
 
 $(CACHE)/lint-$(LINT)/bin/golangci-lint:

@@ -1,6 +1,6 @@
 // Report runs every benchmark and writes docs/bench.txt, for benchstat. From that it
 // draws docs/speed.svg and fills in the tables of docs/performance.md. With -quick it runs
-// only the production workload and counts the bytes, prints those two tables, and writes nothing.
+// only a whole manager and the production workload, counts the bytes, prints those tables, and writes nothing.
 //
 // Run it in the bench module's folder, as make bench does.
 package main
@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 )
 
@@ -46,13 +47,13 @@ func productionParts(rounds, atAMillion int) []part {
 func main() {
 	rounds := flag.Int("rounds", 3, "rounds of the main benchmarks; 0 only rewrites the docs")
 	docs := flag.String("docs", "../docs", "the folder to write to")
-	quick := flag.Bool("quick", false, "print the tables of the production workload, and write nothing")
+	quick := flag.Bool("quick", false, "print the tables of a whole manager and of the production workload, and write nothing")
 	flag.Parse()
 	log.SetFlags(0)
 
 	run := func() error { return full(*docs, *rounds) }
 	if *quick {
-		run = func() error { return printProduction(*rounds) }
+		run = func() error { return printQuick(*rounds) }
 	}
 	if err := run(); err != nil {
 		log.Fatal(err)
@@ -62,7 +63,7 @@ func main() {
 func full(docs string, rounds int) error {
 	results := filepath.Join(docs, "bench.txt")
 	if rounds > 0 {
-		err := measure(results, append(productionParts(rounds, rounds),
+		err := measure(results, append(slices.Concat(managerParts(rounds, rounds, 1), productionParts(rounds, rounds)),
 			part{"Speed", "string", million, 1, 1},
 			part{againstClientGo, "string", million, 1, rounds - 1},
 			part{againstClientGo, "string", 10_000, 20, rounds},
@@ -79,19 +80,19 @@ func full(docs string, rounds int) error {
 	return render(results, docs)
 }
 
-func printProduction(rounds int) error {
+func printQuick(rounds int) error {
 	dir, err := os.MkdirTemp("", "bench")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
 	file := filepath.Join(dir, "bench.txt")
-	if err := measure(file, productionParts(rounds, 1)); err != nil {
+	if err := measure(file, slices.Concat(managerParts(rounds, 1), productionParts(rounds, 1))); err != nil {
 		return err
 	}
 	r, err := read(file)
 	if err == nil {
-		fmt.Printf("\n%s\n%s", r.production(), r.bytes())
+		fmt.Printf("\n%s\n%s\n%s\n%s", r.managerSpeed(), r.managerCosts(), r.production(), r.bytes())
 	}
 	return err
 }

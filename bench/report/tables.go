@@ -47,6 +47,7 @@ func (r results) ns(work, keys string, n int, queue string) string {
 
 func tables(r results) map[string]*table {
 	return map[string]*table{
+		"manager": r.managerSpeed(), "manager-costs": r.managerCosts(),
 		"production": r.production(), "bytes": r.bytes(), "groups": r.groups(),
 		"speed": r.speed(), "scale": r.scale(), "loop": r.loop(), "flow": r.flow(),
 		"memory": r.memory(), "stalls": r.stalls(), "lateness": r.lateness(),
