@@ -28,8 +28,9 @@ func (e *RetryAfterError) Error() string {
 // Unwrap returns the cause.
 func (e *RetryAfterError) Unwrap() error { return e.Err }
 
-// retryAfterIn returns the delay that err carries, or 0.
+// retryAfterIn returns the delay that err carries, or 0. An error whose Unwrap panics, as that of a nil pointer may, has none.
 func retryAfterIn(err error) time.Duration {
+	defer func() { _ = recover() }()
 	switch err.(type) { //nolint:errorlint // errors.As allocates, and an error with no tree need not
 	case interface{ Unwrap() error }, interface{ Unwrap() []error }, interface{ As(any) bool }:
 		if e := (*RetryAfterError)(nil); errors.As(err, &e) && e != nil {

@@ -3,6 +3,7 @@ package queue_test
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"testing"
 	"time"
 
@@ -16,6 +17,7 @@ func TestFinishFindsARetryAfterAnywhereInAnError(t *testing.T) {
 	for err, delay := range map[error]time.Duration{
 		busy: time.Minute, fmt.Errorf("syncing: %w", busy): time.Minute, errors.Join(errFailed, busy): time.Minute,
 		fmt.Errorf("syncing: %w", errFailed): 5 * time.Millisecond, (*queue.RetryAfterError)(nil): 5 * time.Millisecond,
+		(*fs.PathError)(nil): 5 * time.Millisecond,
 	} {
 		q, clock := onFakeClock(config{})
 		q.Add("a")
