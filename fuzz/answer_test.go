@@ -53,6 +53,8 @@ func formatStatus(n *model.Names, s model.Status) string {
 	}
 	w.add(s.Failures != 0, "failures=%d", s.Failures)
 	w.add(s.Hot, "hot")
+	w.add(s.Slow, "slow")
+	w.add(s.Suspect, "suspect")
 	w.add(s.Blocked != "", "blocked=%s", s.Blocked)
 	return w.String()
 }
@@ -71,6 +73,8 @@ func formatStats(s queue.Stats) string {
 	count("backingoff", s.BackingOff)
 	count("hot", s.Hot)
 	count("blocked", s.Blocked)
+	count("noroom", s.Slow)
+	count("slowruns", s.SlowRuns)
 	w.add(s.Paused, "paused")
 	return w.String()
 }
@@ -92,6 +96,8 @@ func formatGroups(groups []model.GroupStatus) string {
 		w := words{cmp.Or(g.Name, noGroup)}
 		w.add(g.Ready != 0, "ready=%d", g.Ready)
 		w.add(g.Running != 0, "running=%d", g.Running)
+		w.add(g.Slow != 0, "slow=%d", g.Slow)
+		w.add(g.Suspect, "suspect")
 		w.add(g.Limit != 0, "limit=%d", g.Limit)
 		w.add(g.Blocked != "", "blocked=%s", g.Blocked)
 		w.add(g.PausedUntil != 0, "until=%s", formatDuration(g.PausedUntil))

@@ -24,6 +24,7 @@ type config struct {
 	pace     model.Pace
 	group    bool // by what precedes the key's slash
 	observe  bool
+	slow     queue.Slow
 
 	replaceRetry      bool
 	gated, interrupts []string
@@ -101,6 +102,9 @@ func parseConfig(words []string) (c config, err error) {
 		case name == "throttle":
 			c.throttle.Every, err = parseDuration(first)
 			c.throttle.Burst, err2 = strconv.Atoi(second)
+		case name == "slow":
+			c.slow.After, err = parseDuration(first)
+			c.slow.Running, err2 = strconv.Atoi(second)
 		case name == "pace":
 			c.pace, err = parsePace(value)
 		case name == "gated":
@@ -157,6 +161,7 @@ func (c *config) String() string {
 	for _, each := range c.paces {
 		w.add(true, "grouppace=%s:%s", strings.Join(each.groups, "+"), formatPace(each.Pace))
 	}
+	w.add(c.slow.After > 0, "slow=%s/%d", formatDuration(c.slow.After), c.slow.Running)
 	w.add(c.fresh, "fresh")
 	w.add(c.observe, "observe")
 	w.add(c.quiet, "quiet")
@@ -171,6 +176,10 @@ func (c *config) replaces(key string) bool {
 func namespace(key string) string {
 	return key[:max(strings.IndexByte(key, '/'), 0)]
 }
+
+// suspects reports whether a key can be suspect. Which are depends on whether an overdue alarm
+// had rung when a run turned slow, so such a queue is not played with a backlog.
+func (c *config) suspects() bool { return c.group && c.slow.After > 0 }
 
 func (c *config) limited() bool { return c.caps != nil || c.paces != nil }
 
@@ -245,7 +254,7 @@ func (s *stage) newModel() *model.Model {
 	}
 	return model.New(model.Config{
 		Delays: s.delays, Replace: s.replaces, Debounce: s.debounce, Throttle: s.throttle, BackoffEvents: s.backoff,
-		Group: group, Limits: s.limits, Pace: s.wholePace(), ReplaceRetry: s.replaceRetry,
+		Group: group, Limits: s.limits, Pace: s.wholePace(), ReplaceRetry: s.replaceRetry, Slow: s.slow,
 		Gated: s.names.Set(s.gated...), Interrupts: s.names.Set(s.interrupts...),
 	})
 }

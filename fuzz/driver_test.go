@@ -74,7 +74,7 @@ func newDriver(s *stage, adjust func(*driver, *queue.Config[string])) *driver {
 	}
 	cfg := queue.Config[string]{
 		Clock: d.clock, Debounce: s.debounce, Throttle: s.throttle, BackoffEvents: s.backoff, Jitter: s.jitter,
-		Pace: d.limiter(s.wholePace()), GatedTimers: s.gated, Interrupts: s.interrupts, RetryPolicy: policy(s.replaceRetry),
+		Pace: d.limiter(s.wholePace()), GatedTimers: s.gated, Interrupts: s.interrupts, RetryPolicy: policy(s.replaceRetry), Slow: s.slow,
 	}
 	if s.delays != nil {
 		cfg.Limiter = &listLimiter{delays: s.delays, failures: map[string]int{}}
@@ -190,6 +190,7 @@ func (d *driver) explain(key string) model.Status { return d.status(d.q.Explain(
 func (d *driver) status(s queue.Status) model.Status {
 	m := model.Status{Summary: model.Summary{
 		State: s.State, Pending: d.set(s.Pending), Gate: s.Gate, Failures: s.Failures, Hot: s.Hot, Group: s.Group, Blocked: s.Blocked,
+		Slow: s.Slow, Suspect: s.Suspect,
 	}}
 	if s.NotBefore.IsZero() && s.Timers == nil {
 		return m
@@ -208,7 +209,7 @@ func (d *driver) status(s queue.Status) model.Status {
 // groups returns what Groups yields, sorted by name.
 func (d *driver) groups() (all []model.GroupStatus) {
 	for name, s := range d.q.Groups() {
-		g := model.GroupStatus{Name: name, Ready: s.Ready, Running: s.Running, Limit: s.Limit, Blocked: s.Blocked}
+		g := model.GroupStatus{Name: name, Ready: s.Ready, Running: s.Running, Limit: s.Limit, Blocked: s.Blocked, Slow: s.Slow, Suspect: s.Suspect}
 		if !s.PausedUntil.IsZero() {
 			g.PausedUntil = s.PausedUntil.Sub(d.origin())
 		}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/wakeq/wakeq/fuzz/internal/model"
+	"github.com/wakeq/wakeq/queue"
 )
 
 // maxOps bounds a generated script.
@@ -100,6 +101,12 @@ func (s *source) config() (c config) {
 	}
 	if c.group && feature(6) {
 		c.paces, c.fresh = []groupPace{s.groupPace(c), s.groupPace(c)}, feature(7)
+	}
+	if s.oneIn(3) {
+		c.slow = queue.Slow{After: s.span(), Running: pick(s, 1, 1, 2, 3)}
+	}
+	if c.lazy && c.suspects() {
+		c.lazy, c.quiet = false, true
 	}
 	return c
 }

@@ -16,7 +16,7 @@ import (
 
 // A ledger checks the promises alone, without the model: it notes what the calls
 // have asked for, and holds the queue's answers against that. It knows nothing of
-// order, priorities, paces, or any gate but Hold.
+// order, priorities, paces, suspects, or any gate but Hold.
 type ledger struct {
 	*stage
 	gatedSet model.Set
@@ -52,6 +52,11 @@ type account struct {
 	group   string    // that it is counted under
 	reason  model.Set // of the last run
 	failed  bool      // so the next may repeat that Reason
+
+	slowAt  time.Duration // when the run will have lasted long enough to be slow
+	overran bool          // it has
+	slow    bool          // the key is known to be
+	slowRun bool          // the run is known to count as slow
 
 	runs        int // that have started
 	applied     int // the last that ended with no error
@@ -132,6 +137,9 @@ func (l *ledger) note(o op, now time.Time, h hints, explain func(key string) mod
 		l.now = elapsed(now)
 		for _, a := range l.accounts {
 			a.pass(l.now)
+			if a.running && l.slow.After > 0 && !a.overran && a.slowAt <= l.now {
+				a.overran, a.slow, a.slowRun = true, true, true
+			}
 		}
 		maps.DeleteFunc(l.pausedUntil, func(_ string, until time.Duration) bool { return until <= l.now })
 	case "pause", "resume":
@@ -153,6 +161,7 @@ func (l *ledger) note(o op, now time.Time, h hints, explain func(key string) mod
 			if a.held = false; a.unsure {
 				a.adoptRetry(explain(a.key))
 			}
+			a.forgetIfIdle()
 		}
 	}
 	return nil
@@ -169,6 +178,7 @@ func (l *ledger) noteForKey(a *account, o op, now time.Time, h hints, explain fu
 			a.cancel(l.names.Set(o.trigger))
 		}
 	case "remove":
+		a.slow = false
 		if a.deadlines, a.held = nil, false; a.running {
 			a.adoptRetry(explain(o.key))
 		} else {
@@ -200,7 +210,12 @@ func (l *ledger) noteForKey(a *account, o op, now time.Time, h hints, explain fu
 	if a.pass(l.now); !a.running && !retries && a.owed() == 0 {
 		a.settlements++
 	}
+	a.forgetIfIdle()
 	return nil
+}
+
+func (a *account) forgetIfIdle() {
+	a.slow = a.slow && (a.running || a.owed() != 0 || len(a.deadlines) > 0)
 }
 
 // adoptKeptWork notes the event that an interrupted run leaves a key that only gated timers have made due.
@@ -218,6 +233,7 @@ func (l *ledger) endRun(a *account, failed bool) {
 	if a.running, a.failed = false, failed; !failed {
 		a.applied = a.runs
 	}
+	a.slow, a.slowRun = a.slow && a.overran, false
 	if a.counted {
 		l.running[a.group]--
 	}
@@ -282,11 +298,15 @@ func (l *ledger) handOut(w model.Work) error {
 	return l.admit(a)
 }
 
-// admit holds a run that starts against the pauses and its group's cap.
+// admit holds a run that starts against the pauses, the cap on slow runs and its group's cap.
 func (l *ledger) admit(a *account) error {
 	if l.paused {
 		return fmt.Errorf("%s ran while the queue was paused", a.key)
 	}
+	if a.slow && l.slowRuns() >= l.slow.Running {
+		return fmt.Errorf("%s ran with no room for a slow run", a.key)
+	}
+	a.slowAt, a.overran, a.slowRun = model.Later(l.now, l.slow.After), false, a.slow
 	if _, moved := l.moved[a.key]; moved {
 		a.counted = false
 		return nil
@@ -300,6 +320,15 @@ func (l *ledger) admit(a *account) error {
 		return fmt.Errorf("%s ran over its group's cap", a.key)
 	}
 	return nil
+}
+
+func (l *ledger) slowRuns() (n int) {
+	for _, a := range l.accounts {
+		if a.slowRun {
+			n++
+		}
+	}
+	return n
 }
 
 // await returns the check for when an Await of the keys' accounts, which begins now, returns nil:
@@ -357,6 +386,7 @@ func TestTheLedgerRefusesEachBrokenPromise(t *testing.T) {
 		{"add k; pause", "add", "while the queue was paused"},
 		{"add k; pausegroup - 2s; step 1s", "add", "while its group was paused"},
 		{"config group cap=*:1; add other; next -> other; add k", "add", "over its group's cap"},
+		{"config slow=1s/1; add k; next; add other; next -> other; step 1s; add k; done k", "add", "no room for a slow run"},
 		{"add k; await k", "", "before the event of k was applied"},
 		{"add k; next; add k; await k; done k", "", "before the event of k was applied"},
 	} {

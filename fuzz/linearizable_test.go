@@ -53,6 +53,12 @@ func checkHistories(t *testing.T, moving bool, extraVerbs ...string) {
 		if s.oneIn(3) { // as the first seeds have few groups
 			c.group, c.caps, c.paces = true, []groupCap{{"b", 1}}, []groupPace{s.groupPace(c)}
 		}
+		if seed%2 == 0 {
+			c.slow = queue.Slow{After: time.Second, Running: 1}
+		}
+		if moving && c.suspects() {
+			c.slow = queue.Slow{}
+		}
 		var history []porcupine.Operation
 		synctest.Test(t, func(*testing.T) { history = record(c, seed, verbs) })
 
@@ -96,6 +102,7 @@ func tally(seen map[string]int, c config, history []porcupine.Operation) {
 			"PauseGroup":     o.verb == "groups" && strings.Contains(o.want, "group-pause"),
 			"a cap":          o.verb == "groups" && strings.Contains(o.want, "group-running"),
 			"a group's pace": o.verb == "groups" && strings.Contains(o.want, "group-pace"),
+			"Slow":           o.verb == "stats" && strings.Contains(o.want, "noroom"),
 			"a shared pace":  handOut && c.limits(group).Pace.Shared,
 		} {
 			n := seen[feature]
@@ -248,7 +255,7 @@ func (s *sequential) fingerprint(c config) string {
 
 // unordered is what a Status says that need not keep step with a clock that moves: the Limiter's
 // count, and a pause whose end is still in the backlog.
-var unordered = regexp.MustCompile(` failures=\d+| blocked=group-[a-z]+`)
+var unordered = regexp.MustCompile(` failures=\d+| blocked=(group-[a-z]+|slow)`)
 
 func specification(c config) porcupine.Model {
 	stage := historyStage(c)

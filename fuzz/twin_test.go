@@ -164,8 +164,8 @@ func (w *twin) do(o op) (handedOut string, err error) {
 }
 
 var (
-	paceReadings  = regexp.MustCompile(` ?blocked=(group-pace\??|\d+)`)
-	groupReadings = regexp.MustCompile(` blocked=group-[a-z]+\??`)
+	paceReadings  = regexp.MustCompile(` ?(blocked|noroom)=(group-pace\??(slow)?|slow|\d+)`)
+	groupReadings = regexp.MustCompile(` blocked=(group-[a-z]+\??(slow)?|slow)`)
 	keylessLimits = regexp.MustCompile(`((?:^|, )\S+) limit=\d+`)
 )
 
@@ -261,6 +261,7 @@ func (w *twin) checkStats(got queue.Stats) error {
 	want := w.model.Stats()
 	if extra := got.Blocked - want.Blocked; extra > 0 && extra <= w.model.Doubtful() {
 		want.Blocked = got.Blocked
+		want.Slow = min(max(got.Slow, want.Slow), want.Slow+extra)
 	}
 	if got != want {
 		return fmt.Errorf("the queue counts %q, and the model %q", formatStats(got), formatStats(want))
@@ -270,7 +271,7 @@ func (w *twin) checkStats(got queue.Stats) error {
 
 // reading returns the model's Blocked, or the queue's where that is open and this is a possible one.
 func reading(got, want string) string {
-	if want == model.OpenPace && (got == "" || got == "group-pace") {
+	if want == model.OpenPace && (got == "" || got == "group-pace") || want == model.OpenPaceOrSlow && (got == "slow" || got == "group-pace") {
 		return got
 	}
 	return want
@@ -283,7 +284,7 @@ func (w *twin) checkGroups(stats queue.Stats, always bool) error {
 	}
 	w.wasBlocked = stats.Blocked > 0
 	w.lastGroups = w.model.Groups(w.lastGroups[:0])
-	got, want, blocked := w.groups(), w.lastGroups, 0
+	got, want, blocked := w.groups(), w.lastGroups, stats.Slow
 	for i, g := range got[:min(len(got), len(want))] {
 		want[i].Blocked = reading(g.Blocked, want[i].Blocked)
 		if w.steppedBack && g.Ready+g.Running == 0 {

@@ -18,6 +18,7 @@ type Collector struct {
 	groups   iter.Seq2[string, queue.GroupStatus]
 	triggers func() []string
 	stop     func()
+	slow     bool // the queue has a cap on slow runs
 
 	keys, gated, hot, paused, blocked *prometheus.Desc
 	runs                              *prometheus.CounterVec
@@ -41,8 +42,9 @@ func NewCollector[K comparable](name string, q *queue.Queue[K]) *Collector {
 	}
 	labels := prometheus.Labels{"name": label(name)}
 	inside := hook.Of[K](q)
+	slowAfter, _ := inside.Slow()
 	c := &Collector{
-		stats: q.Stats, groups: q.Groups(), triggers: inside.Triggers,
+		stats: q.Stats, groups: q.Groups(), triggers: inside.Triggers, slow: slowAfter > 0,
 		keys: prometheus.NewDesc("wakeq_keys",
 			"Keys in each state. A dirty key is running and will run again; it is not counted under running.",
 			[]string{"state"}, labels),
@@ -124,7 +126,7 @@ func (c *Collector) Describe(ch chan<- *prometheus.Desc) {
 	c.lateness.Describe(ch)
 }
 
-// Collect is for the registry. It visits no key, and the groups only if some key is blocked.
+// Collect is for the registry. It visits no key, and the groups only if one with keys is blocked.
 func (c *Collector) Collect(ch chan<- prometheus.Metric) {
 	gauge := func(d *prometheus.Desc, n int, labels ...string) {
 		ch <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, float64(n), labels...)
@@ -162,13 +164,16 @@ func (c *Collector) Collect(ch chan<- prometheus.Metric) {
 func (c *Collector) blockedKeys(s queue.Stats) map[string]int {
 	keys := map[string]int{"pause": 0, "group-pause": 0, "group-running": 0, "group-pace": 0}
 	if s.Paused {
-		keys["pause"] = s.Ready
-	} else if s.Blocked > 0 {
+		keys["pause"], s.Slow = s.Ready, 0
+	} else if s.Blocked > s.Slow {
 		for _, g := range c.groups {
 			if g.Blocked != "" {
 				keys[g.Blocked] += g.Ready
 			}
 		}
+	}
+	if c.slow {
+		keys["slow"] = s.Slow
 	}
 	return keys
 }

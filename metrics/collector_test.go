@@ -188,6 +188,23 @@ func TestEachBlockedKeyCountsUnderOneCause(t *testing.T) {
 	})
 }
 
+func TestKeysThatWaitForRoomForASlowRunAreBlocked(t *testing.T) {
+	cfg := queue.Config[int]{Group: byHundreds, Slow: queue.Slow{After: time.Second, Running: 1}}
+	measured(t, cfg, func(t *testing.T, q *queue.Queue[int], c *metrics.Collector) {
+		const line = `wakeq_blocked_keys{cause="%s",name="q"} %d`
+		q.PauseGroup("tenant-1", time.Hour)
+		for _, key := range []int{0, 1, 2, 100} {
+			q.Add(key)
+		}
+		q.Get()
+		wantLines(t, scrape(t, c), fmt.Sprintf(line, "slow", 0))
+		time.Sleep(time.Second)
+		wantLines(t, scrape(t, c), fmt.Sprintf(line, "slow", 2), fmt.Sprintf(line, "group-pause", 1))
+		q.Pause()
+		wantLines(t, scrape(t, c), fmt.Sprintf(line, "slow", 0), fmt.Sprintf(line, "pause", 3))
+	})
+}
+
 func TestATriggerHasItsSeriesBeforeItsFirstRun(t *testing.T) {
 	measured(t, queue.Config[int]{GatedTimers: []string{"poll"}}, func(t *testing.T, q *queue.Queue[int], c *metrics.Collector) {
 		q.Trigger("cleanup")

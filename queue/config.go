@@ -59,6 +59,8 @@ type Config[K comparable] struct {
 	// tracked while it has a Ready or running key or a pause, and until its Pace would be
 	// full again, so the rate holds even if each call makes a new limiter. [Queue.RefreshLimits] asks again.
 	GroupLimits func(group string) Limits
+	// Slow keeps some workers for quick runs, whatever hangs.
+	Slow Slow
 	// Observe is told, in order, of every change of a key's State and every raise.
 	Observe func(Transition[K])
 }
@@ -71,6 +73,19 @@ type Limits struct {
 	// Pace limits how fast the group's runs start, as Config.Pace does for all; nil is
 	// any rate. Groups that share one are served by priority, and take turns within one.
 	Pace *rate.Limiter
+}
+
+// Slow caps the runs that take long. Set Running below the number of workers, and the rest are
+// kept for quick work: they idle when all work is slow.
+//
+// A key is slow from when its run has lasted After, until a run of it ends sooner, or it is Idle
+// or removed. When one turns slow, the other Ready keys of its group may become suspect, and are
+// then treated alike. While Running or more runs are slow, or began with such a key, those keys
+// stay Ready, in their order. No run is stopped, so a key that has not been seen to be slow can
+// still take a kept worker.
+type Slow struct {
+	After   time.Duration // a run that lasts this long is slow; 0 turns it off
+	Running int           // how many slow runs there may be at one time; at least 1
 }
 
 // Debounce holds a key's events until none has come for Quiet, but for at most Max
@@ -122,6 +137,8 @@ func (c *Config[K]) machine(names *names, paces *pace.Set) machine.Config[K] {
 	require(c.Jitter >= 0 && c.Jitter <= 1, "Jitter", c.Jitter, "be from 0 to 1")
 	require(c.RetryPolicy <= Replace, "RetryPolicy", c.RetryPolicy, "be Earliest or Replace")
 	require(c.GroupLimits == nil || c.Group != nil, "GroupLimits", "set", "come with Group")
+	require(c.Slow.After >= 0, "Slow.After", c.Slow.After, notNegative)
+	require(c.Slow.After == 0 || c.Slow.Running >= 1, "Slow.Running", c.Slow.Running, "be at least 1")
 	if p := c.Pace; p != nil {
 		require(pace.CanGrant(p), "Pace", fmt.Sprintf("limit %v, burst %d", p.Limit(), p.Burst()), "be able to grant a token")
 	}
@@ -153,7 +170,7 @@ func (c *Config[K]) machine(names *names, paces *pace.Set) machine.Config[K] {
 		Interrupts:   register("Interrupts", c.Interrupts),
 		ReplaceRetry: c.RetryPolicy == Replace,
 		Group:        c.Group,
-		Limits:       limit.Config{Grouped: c.Group != nil},
+		Limits:       limit.Config{Grouped: c.Group != nil, Slow: limit.Slow(c.Slow)},
 	}
 	if paces != nil {
 		m.Limits.Pace = paces.Whole

@@ -376,6 +376,8 @@ func TestBadArgumentsPanicAndSayWhich(t *testing.T) {
 		"GroupLimits is set, and must come with Group": {GroupLimits: func(string) queue.Limits { return queue.Limits{} }},
 		`GatedTimers is ["poll" ""]`:                   {GatedTimers: []string{"poll", ""}},
 		`Interrupts is ["A" "B"`:                       {GatedTimers: strings.Split("abcdefghijklmnopqrstuvwxyz", ""), Interrupts: strings.Split("ABCD", "")},
+		"Slow.After is -1s":                            {Slow: queue.Slow{After: -time.Second, Running: 1}},
+		"Slow.Running is 0":                            {Slow: queue.Slow{After: time.Second}},
 		"Jitter is -0.1":                               {Jitter: -0.1},
 		"Jitter is 1.5":                                {Jitter: 1.5},
 		"Jitter is NaN":                                {Jitter: math.NaN()},

@@ -58,11 +58,12 @@ func (in inside[K]) Runs() []hook.Run[K] {
 	q := in.q
 	q.lock()
 	defer q.unlock()
-	_, origin := q.clock.readOrigin()
+	now, origin := q.clock.readOrigin()
+	q.m.Expire(now)
 	runs := make([]hook.Run[K], q.m.Runs())
 	for i := range runs {
-		key, reason, start := q.m.RunAt(i)
-		runs[i] = hook.Run[K]{Key: key, Start: origin.Add(time.Duration(start)), Reason: q.names.reason(reason).Names()}
+		key, reason, start, slow := q.m.RunAt(i)
+		runs[i] = hook.Run[K]{Key: key, Start: origin.Add(time.Duration(start)), Reason: q.names.reason(reason).Names(), Slow: slow}
 	}
 	return runs
 }
@@ -90,7 +91,10 @@ func (in inside[K]) Abandon(key K, err error) {
 
 func (in inside[K]) Gated() []string           { return slices.Clone(in.q.cfg.GatedTimers) }
 func (in inside[K]) Outcome() hook.Outcome     { return hook.Outcome(in.q.outcome - Succeeded) }
+func (in inside[K]) Slot() int32               { return in.q.slot }
 func (in inside[K]) SincePause() time.Duration { return in.q.sincePause }
+
+func (in inside[K]) Slow() (time.Duration, int) { return in.q.cfg.Slow.After, in.q.cfg.Slow.Running }
 
 func (in inside[K]) Set(names ...string) (set hook.Set) {
 	for _, name := range names {
@@ -144,6 +148,13 @@ func (in inside[K]) GroupOf(key K) (group string) {
 		in.q.locked(func() { group = in.q.cfg.Group(key) })
 	}
 	return group
+}
+
+func (in inside[K]) Regroup(key K) {
+	q := in.q
+	q.lock()
+	defer q.unlock()
+	q.m.Regroup(q.now(), key)
 }
 
 func (in inside[K]) Idle() int {

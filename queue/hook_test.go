@@ -171,3 +171,32 @@ func TestThePageIsToldWhatHoldsAKeyBackAndSinceWhen(t *testing.T) {
 		want(t, "the Ready keys", strings.Join(ready, ", "), "paced/2 1ms paced group-pace, free/1 1ms free ")
 	})
 }
+
+func TestAReadyKeyMovesToItsNewGroupAndOtherwiseKeepsItsPlace(t *testing.T) {
+	groups := map[string]string{}
+	q, _ := onFakeClock(config{Group: func(key string) string { return groups[key] }})
+	inside := hook.Of[string](q)
+	for _, key := range []string{"stays", "second"} {
+		q.Add(key)
+	}
+	q.Trigger("edit").WithPriority(1).Add("moves")
+	q.PauseGroup("paused", time.Hour)
+	groups["moves"] = "paused"
+	for _, key := range []string{"stays", "moves", "idle"} {
+		inside.Regroup(key)
+	}
+	want(t, "the first", take(t, q).Key, "stays")
+	q.PauseGroup("paused", 0)
+	want(t, "the one that has moved", take(t, q).String(), "{key=moves reason=edit priority=1}")
+}
+
+func TestAMeterIsToldTheSlotOfEachKey(t *testing.T) {
+	q, _ := onFakeClock(config{})
+	inside, slots := hook.Of[string](q), ""
+	defer q.Measure(func(s queue.Sample[string]) { slots += fmt.Sprint(s.Key, inside.Slot(), " ") })()
+	q.Add("a")
+	q.Add("b")
+	q.Done(take(t, q).Key)
+	q.Done(take(t, q).Key)
+	want(t, "the slots", slots, "a0 b1 a0 a0 b1 b1 ")
+}

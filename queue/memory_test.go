@@ -105,7 +105,7 @@ func TestASteadyCycleAllocatesNothing(t *testing.T) {
 		"everything on": {
 			Debounce: queue.Debounce{Quiet: time.Millisecond}, Throttle: queue.Throttle{Every: time.Second}, BackoffEvents: true,
 			Jitter: 0.5, Pace: rate.NewLimiter(1e6, 1e6), Group: func(key string) string { return key[:1] },
-			Observe: func(queue.Transition[string]) {},
+			Observe: func(queue.Transition[string]) {}, Slow: queue.Slow{After: time.Second, Running: 1},
 		},
 	} {
 		q, clock := onFakeClock(cfg)

@@ -80,6 +80,7 @@ type watchers[K comparable] struct {
 	// Of the Sample that is being reported, for package hook.
 	outcome    Outcome
 	sincePause time.Duration
+	slot       int32
 }
 
 // watchersChanged needs the time only if there is a new one.
@@ -155,6 +156,7 @@ func (q *core[K]) reportHandOut(offer *machine.Offer, w *machine.Work[K]) {
 }
 
 func (q *core[K]) sample(key K, c *machine.Change) Sample[K] {
+	q.slot = c.Slot
 	return Sample[K]{
 		Transition:   Transition[K]{Key: key, From: State(c.From), To: State(c.To), Priority: c.Priority, At: q.clock.time(c.At)},
 		FromPriority: c.Was,

@@ -60,6 +60,8 @@ type GroupStatus struct {
 	Limit          int       // Limits.Running, or 0
 	Blocked        string    // "group-pause", "group-running" or "group-pace", the first that holds; or ""
 	PausedUntil    time.Time // zero if it is not paused
+	Slow           int       // the Ready keys that are slow or suspect, whether or not there is room for them
+	Suspect        bool      // some are suspect
 }
 
 // Groups yields each group that has a Ready or running key or a pause, in no order.
@@ -73,7 +75,7 @@ func (q *Queue[K]) Groups() iter.Seq2[string, GroupStatus] {
 			if !ok {
 				return
 			}
-			s := GroupStatus{Ready: g.Ready, Running: g.Running, Limit: g.Limit, Blocked: g.Blocker.String()}
+			s := GroupStatus{Ready: g.Ready, Running: g.Running, Limit: g.Limit, Blocked: g.Blocker.String(), Slow: g.Slow, Suspect: g.Suspect}
 			if g.Blocker == limit.GroupPause {
 				s.PausedUntil = origin.Add(time.Duration(g.PausedUntil))
 			}

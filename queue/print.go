@@ -71,7 +71,7 @@ func (s Status) String() string { return s.fields().text() }
 func (s Status) LogValue() slog.Value { return s.fields().group() }
 
 // MarshalJSON returns an object. It has "gate" and "notBefore" only if a gate is closed,
-// and "group" and "blocked" only if the key is blocked.
+// and "group" and "blocked" only if the key is blocked, and "slow" and "suspect" only if they are true.
 func (s Status) MarshalJSON() ([]byte, error) { return s.fields().object() }
 
 func (s Status) fields() fields {
@@ -87,7 +87,7 @@ func (s Status) fields() fields {
 	if s.Blocked != "" {
 		f = f.with(optional("group", s.Group), optional("blocked", s.Blocked))
 	}
-	return f
+	return f.with(optional("slow", s.Slow), optional("suspect", s.Suspect))
 }
 
 // String returns one line without the empty fields, as in "{key=default/web reason=add+resync}".
@@ -141,7 +141,7 @@ func (s Stats) String() string { return s.fields().text() }
 // LogValue returns a group of the fields that String shows.
 func (s Stats) LogValue() slog.Value { return s.fields().group() }
 
-// MarshalJSON returns an object with every count, but "paused" and "blocked" only if they are not zero.
+// MarshalJSON returns an object with every count, but "paused" and those after it only if they are not zero.
 func (s Stats) MarshalJSON() ([]byte, error) { return s.fields().object() }
 
 func (s Stats) fields() fields {
@@ -150,7 +150,7 @@ func (s Stats) fields() fields {
 		optional("running", s.Running), optional("dirty", s.Dirty),
 		optional("onHold", s.OnHold), optional("debounced", s.Debounced),
 		optional("throttled", s.Throttled), optional("backingOff", s.BackingOff), optional("hot", s.Hot),
-	}.with(optional("paused", s.Paused), optional("blocked", s.Blocked))
+	}.with(optional("paused", s.Paused), optional("blocked", s.Blocked), optional("slow", s.Slow), optional("slowRuns", s.SlowRuns))
 }
 
 // String returns one line without the empty fields, as in "{ready=3 running=2 limit=2 blocked=group-running}".
@@ -164,7 +164,7 @@ func (s GroupStatus) MarshalJSON() ([]byte, error) { return s.fields().object() 
 
 func (s GroupStatus) fields() fields {
 	return fields{}.with(optional("ready", s.Ready), optional("running", s.Running), optional("limit", s.Limit),
-		optional("blocked", s.Blocked), optional("pausedUntil", s.PausedUntil))
+		optional("blocked", s.Blocked), optional("pausedUntil", s.PausedUntil), optional("slow", s.Slow), optional("suspect", s.Suspect))
 }
 
 // fields is the one description of a struct from which all three forms are made.

@@ -116,8 +116,9 @@ func TestValuesPrintWellWithFmtSlogAndJSON(t *testing.T) {
 
 func TestJSONHasEveryFieldOfEveryStruct(t *testing.T) {
 	for _, value := range []any{
-		queue.Timer{Period: 1}, queue.Status{Gate: "hold", Group: "a", Blocked: "pause"}, queue.Stats{Paused: true, Blocked: 1},
-		queue.GroupStatus{Ready: 1, Running: 1, Limit: 1, Blocked: "group-pause", PausedUntil: time.Now()},
+		queue.Timer{Period: 1}, queue.Status{Gate: "hold", Group: "a", Blocked: "pause", Slow: true, Suspect: true},
+		queue.Stats{Paused: true, Blocked: 1, Slow: 1, SlowRuns: 1},
+		queue.GroupStatus{Ready: 1, Running: 1, Limit: 1, Blocked: "group-pause", PausedUntil: time.Now(), Slow: 1, Suspect: true},
 		queue.Work[int]{}, queue.Transition[int]{}, queue.Sample[int]{},
 	} {
 		var members map[string]json.RawMessage

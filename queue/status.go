@@ -34,7 +34,9 @@ type Status struct {
 	Failures  int       // NumRequeues
 	Hot       bool      // an event has found the throttle's bucket empty, and it has not been full since
 	Group     string    // of a Ready or running key, as Config.Group last answered before the hand-out
-	Blocked   string    // why a Ready key may not start: "pause", or else its group's Blocked; or ""
+	Blocked   string    // why a Ready key may not start: "pause", or else its group's Blocked, or else "slow"; or ""
+	Slow      bool      // see [Slow]
+	Suspect   bool      // it is Ready, and is not slow itself but treated as if it were
 }
 
 // A Timer is an armed timer.
@@ -54,7 +56,10 @@ type Stats struct {
 	Hot int // by Status.Hot
 
 	Paused  bool // between Pause and Resume
-	Blocked int  // the Ready keys whose group is blocked
+	Blocked int  // the Ready keys whose group is blocked, and those in Slow
+
+	Slow     int // the Ready keys that wait only for room for a slow run
+	SlowRuns int // the runs that count against [Slow.Running]
 }
 
 // Stats returns the counts at one moment, with every overdue timer fired.
@@ -75,6 +80,9 @@ func (q *Queue[K]) Stats() (s Stats) {
 
 			Paused:  q.m.Limits().Paused(),
 			Blocked: q.m.Limits().Blocked(q.m.Count(machine.Ready)),
+
+			Slow:     q.m.Limits().SlowBlocked(),
+			SlowRuns: q.m.Limits().SlowRuns(),
 		}
 	})
 	return s
@@ -97,6 +105,7 @@ func (q *Queue[K]) Explain(key K) Status {
 func (q *Queue[K]) status(key K, m machine.Status, origin time.Time, room []Timer) Status {
 	s := Status{State: State(m.State), Pending: q.names.reason(m.Pending), Failures: q.NumRequeues(key)}
 	s.Hot, s.Group, s.Blocked = m.Hot, m.Group, q.blocked(m)
+	s.Slow, s.Suspect = m.Slow, m.Suspect
 	if m.Gate != machine.NoGate {
 		s.Gate, s.NotBefore = m.Gate.String(), origin.Add(time.Duration(m.Opens))
 	}

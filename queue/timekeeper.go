@@ -57,7 +57,7 @@ func (q *core[K]) updateGauges(now machine.Time) {
 	var total float64
 	var longest time.Duration
 	for i := range q.m.Runs() {
-		_, _, start := q.m.RunAt(i)
+		_, _, start, _ := q.m.RunAt(i)
 		total, longest = total+now.Since(start).Seconds(), max(longest, now.Since(start))
 	}
 	q.gauges.next = machine.Never

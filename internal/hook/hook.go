@@ -46,6 +46,8 @@ type Queue[K comparable] interface {
 	// the triggers in drop. If there were any of those last three, or with always, the triggers
 	// in then fire in the same step, so a Ready key keeps its place. It reports whether they have.
 	Reset(key K, drop, then Set, always bool) (fired bool)
+	// Regroup asks Config.Group again for a Ready key. If the answer is new, the key moves to the back of that group.
+	Regroup(key K)
 
 	// Runs returns the runs in progress, in no order. The queue must be measured.
 	Runs() []Run[K]
@@ -53,6 +55,8 @@ type Queue[K comparable] interface {
 	Triggers() []string
 	// Gated returns those of the gated timers.
 	Gated() []string
+	// Slow returns the fields of Config.Slow.
+	Slow() (after time.Duration, running int)
 
 	// NextTokens returns when Config.Pace, and the pace of a group that is tracked, next have a token. That is
 	// the zero time if there is no such pace or it has no limit, now if one is there, and the queue's last time
@@ -67,13 +71,15 @@ type Queue[K comparable] interface {
 	// Ready yields the Ready keys of a measured queue on the terms of All, with Status.Group and Status.Blocked.
 	Ready(yield func(key K, since time.Time, group, blocked string) bool)
 
-	// These two are for a callback of Measure, and tell more of its Sample.
+	// These are for a callback of Measure, and tell more of its Sample.
 
 	// Outcome is the Sample's own, for the releases of ctrlq that ask here.
 	Outcome() Outcome
 	// SincePause is, for a hand-out, how long ago a pause of the queue or of the key's
 	// group last ended. It is the largest Duration if none has.
 	SincePause() time.Duration
+	// Slot is a small number that no other key had at the time. A key mostly keeps it until it is Idle, so it is a hint.
+	Slot() int32
 }
 
 // A Set is a set of one queue's triggers, a bit for each.
@@ -104,6 +110,7 @@ type Run[K comparable] struct {
 	Key    K
 	Start  time.Time // or when the queue was first measured, if that is later
 	Reason []string  // sorted
+	Slow   bool      // it counts as slow
 }
 
 // Of returns the inside of q, which is a *queue.Queue.

@@ -64,5 +64,8 @@ func (s *Set) Ring(now mono.Time) {
 	if l.pausedUntil <= now {
 		l.pausedUntil = mono.Unread
 	}
+	if s.lapse(l) <= now {
+		l.suspectSince = mono.Unread
+	}
 	s.touch(l.group)
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/wakeq/wakeq/internal/order"
 )
 
-// Check panics if the Set is damaged. It is given the number of Ready keys and of runs in each group.
-func (s *Set) Check(ready, running map[order.Group]int32) {
+// Check panics if the Set is damaged. It is given the number of Ready keys and of runs in each group, and of slow runs.
+func (s *Set) Check(ready, running map[order.Group]int32, slowRuns int) {
 	must := invariants.Must
 	s.groups.Check()
 	users := map[*Pace]int{}
@@ -24,6 +24,8 @@ func (s *Set) Check(ready, running map[order.Group]int32) {
 			continue
 		}
 		must(l.group == g && (l.pausedUntil != mono.Unread) == (l.own == GroupPause), "limits know their group and its pause")
+		must(l.isSuspect() == l.turns.State().Suspect && (!l.isSuspect() || s.quickKeys(g) > 0), "a suspect group has a suspect")
+		must(s.lapse(l) == mono.Never || l.alarm.isSet() && l.alarm.when <= s.lapse(l), "a suspicion has an alarm")
 		if l.own == GroupPause {
 			pausedKeys += int(ready[g])
 		}
@@ -45,6 +47,7 @@ func (s *Set) Check(ready, running map[order.Group]int32) {
 			paceAlarms++
 		}
 	}
+	must(slowRuns == s.slowRuns, "the slow runs are counted")
 	must(pausedKeys == s.pausedKeys, "the keys behind a pause are counted")
 	must(len(s.unread) > 0 || paceAlarms == s.waitedFor && (s.alarms.tree == nil || groupAlarms+paceAlarms == s.alarms.tree.Len()),
 		"every alarm has an owner")

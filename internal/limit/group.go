@@ -13,7 +13,7 @@ type group struct {
 	ready int32
 }
 
-// limits are a group's. It has them if there is a Config.Ask, or since it was paused.
+// limits are a group's. It has them if there is a Config.Ask, or since it was paused or had a slow or suspect key.
 type limits struct {
 	group order.Group
 	turns order.Limit // which the group is behind once it has had a limit or been blocked
@@ -22,13 +22,14 @@ type limits struct {
 	running int   // the cap, or 0
 	pace    *Pace // or nil
 
-	pausedUntil mono.Time // or Unread
-	resumed     mono.Time // when a pause last ended, or Unread
-	fullAt      mono.Time // when the pace would be full, as of the group's last run; or Unread
+	pausedUntil  mono.Time // or Unread
+	resumed      mono.Time // when a pause last ended, or Unread
+	fullAt       mono.Time // when the pace would be full, as of the group's last run; or Unread
+	suspectSince mono.Time // or Unread
 
 	// As of the last Settle.
 	own   Blocker // NotBlocked, GroupPause or GroupRunning
-	alarm alarm   // the end of the pause, or of the tracking of a group with no keys
+	alarm alarm   // the end of the pause or the suspicion, or of the tracking of a group with no keys
 }
 
 func (s *Set) group(g order.Group) *group     { return &s.groups.At(int32(g) - 1).Val }
@@ -76,6 +77,12 @@ func (s *Set) touch(g order.Group) {
 // Join moves a key from the order's inbox to its group. It may call Config.Ask.
 func (s *Set) Join(slot int32, name string, priority int, kind order.Kind) {
 	g := s.track(name)
+	if s.cfg.Slow.After > 0 && s.groupsSeen < 2 {
+		s.noteGroup(name)
+	}
+	if kind == order.Slow {
+		s.confine(s.needLimits(g))
+	}
 	defer s.assign(slot, g, priority, kind) // also if Ask panics
 	if s.cfg.Ask != nil {
 		if l := s.needLimits(g); !l.asked {
@@ -145,7 +152,7 @@ func (s *Set) needLimits(g order.Group) *limits {
 	} else {
 		l = new(limits)
 	}
-	l.group, l.pausedUntil, l.resumed, l.fullAt = g, mono.Unread, mono.Unread, mono.Unread
+	l.group, l.pausedUntil, l.resumed, l.fullAt, l.suspectSince = g, mono.Unread, mono.Unread, mono.Unread, mono.Unread
 	*s.limits.Reserve(int32(g)) = l
 	return l
 }
@@ -196,6 +203,7 @@ func (s *Set) settleGroup(now mono.Time, g order.Group) {
 		case !keep && s.trackedUntil(l) > now:
 			keep, alarm = true, s.trackedUntil(l)
 		}
+		alarm = min(alarm, s.lapse(l))
 		if alarm != mono.Never || l.alarm.isSet() {
 			s.alarms.set(&l.alarm, alarm, l, nil)
 		}
@@ -239,7 +247,11 @@ func (s *Set) apply(now mono.Time, l *limits, g *group) {
 		s.stopped, s.resumed = l.own == GroupPause, max(s.resumed, l.resumed)
 	}
 
-	state := order.State{Closed: l.own != NotBlocked}
+	if l.isSuspect() && s.quickKeys(l.group) == 0 {
+		l.suspectSince = mono.Unread
+	}
+
+	state := order.State{Closed: l.own != NotBlocked, Suspect: l.isSuspect()}
 	if p := l.pace; p != nil && (!p.Unlimited || l.turns.State().Parent == &p.turns) { // no limit is as no limiter, until there has been one
 		state.Parent = &p.turns
 	}
@@ -273,6 +285,7 @@ func (s *Set) Compact() bool {
 	}
 	s.limits.Trim(s.groups.Top() + 1)
 	s.running.Trim(s.groups.Top() + 1)
+	s.quickEnds.Trim(s.groups.Top() + 1)
 	s.Order.TrimGroups(order.Group(s.groups.Top()))
 	return s.groups.Top() < top
 }

@@ -1,5 +1,5 @@
-// Package limit says whether a Ready key may start now. It keeps the groups, their pauses and caps, and
-// what is known of each rate limiter, and opens and closes the limits of package order to match.
+// Package limit says whether a Ready key may start now. It keeps the groups, their pauses and caps, the
+// count of slow runs and what is known of each rate limiter, and sets the limits of package order to match.
 //
 // A change only marks what it concerns, and Settle then acts on the facts. The package is told the
 // time, and of a rate limiter it only asks to be told. It imports order, mono, table, paged and a btree.
@@ -19,6 +19,7 @@ type Config struct {
 	Grouped bool
 	Ask     func(group string) (running int, pace *Pace) // for a group's limits; or nil
 	Pace    *Pace                                        // of the whole queue; or nil
+	Slow    Slow
 }
 
 // Clocked reports whether any call may need the time.
@@ -45,11 +46,16 @@ type Set struct {
 
 	alarms    alarms
 	waitedFor int // paces that have an alarm
+
+	slowness
 }
 
 // New returns a Set with no keys.
 func New(cfg Config) Set {
-	return Set{Order: order.New(cfg.Grouped), cfg: cfg, resumed: mono.Unread, groups: table.New[string, group](), alarms: alarms{next: mono.Never}}
+	return Set{
+		Order: order.New(cfg.Grouped), cfg: cfg, resumed: mono.Unread, groups: table.New[string, group](),
+		alarms: alarms{next: mono.Never}, slowness: slowness{lastSlowEnd: mono.Unread},
+	}
 }
 
 // A Blocker is a reason why a Ready key may not start, beside a pause or the pace of the whole queue.
@@ -61,18 +67,23 @@ const (
 	GroupPause
 	GroupRunning
 	GroupPace
+	NoRoom // for a slow run
 )
 
 func (b Blocker) String() string {
-	return [...]string{"", "group-pause", "group-running", "group-pace"}[b]
+	return [...]string{"", "group-pause", "group-running", "group-pace", "slow"}[b]
 }
 
 // Blocker returns that of the Ready key in a slot.
-func (s *Set) Blocker(slot int32) Blocker {
+func (s *Set) Blocker(slot int32, kind order.Kind) Blocker {
 	if s.stopped {
 		return GroupPause
 	}
-	return s.limitsOf(s.Order.GroupOf(slot)).blocker()
+	l := s.limitsOf(s.Order.GroupOf(slot))
+	if l.blocker() == NotBlocked && s.noRoom && (kind == order.Slow || l.isSuspect()) {
+		return NoRoom
+	}
+	return l.blocker()
 }
 
 // Blocked returns how many keys have a Blocker, given how many are Ready.
@@ -80,7 +91,7 @@ func (s *Set) Blocked(ready int) int {
 	if s.stopped {
 		return ready
 	}
-	return s.Order.ClosedIn()
+	return s.Order.ClosedIn() + s.SlowBlocked()
 }
 
 // hasTurn reports whether some of the Ready keys has only the queue's Pace to pass.
@@ -141,7 +152,7 @@ func (s *Set) Next(ready int, t *Turn) bool {
 	if !s.hasTurn(ready) {
 		return false
 	}
-	t.Slot, t.Whole, t.Resumed = s.Order.Next(order.Slow), s.cfg.Pace, s.resumed
+	t.Slot, t.Whole, t.Resumed = s.Order.Next(s.slowest()), s.cfg.Pace, s.resumed
 	if s.cfg.Grouped {
 		t.Group, t.Own = s.Order.GroupOf(t.Slot), nil
 		if l := s.limitsOf(t.Group); l != nil {

@@ -10,6 +10,8 @@ type GroupStatus struct {
 	Name           string
 	Ready, Running int
 	Limit          int
+	Slow           int // Ready keys that are slow or suspect
+	Suspect        bool
 	Blocker        Blocker
 	PausedUntil    mono.Time // if the Blocker is GroupPause
 }
@@ -24,11 +26,16 @@ func (s *Set) Visit(now mono.Time, slot int32, ready, running int) (st GroupStat
 	switch g := order.Group(slot + 1); {
 	case slot < 0 && !s.cfg.Grouped:
 		st.Ready, st.Running, l = ready, running, s.lookUp("")
+		st.Slow = s.Order.Slow()
 	case slot >= 0 && s.tracks(g) && (s.cfg.Grouped || s.Name(g) != ""):
 		st.Name, st.Ready, st.Running, l = s.Name(g), int(s.group(g).ready), int(s.running.Get(int32(g))), s.limitsOf(g)
 	}
 	if l != nil {
 		st.Limit, st.Blocker, st.PausedUntil = l.running, l.blocker(), l.pausedUntil
+		st.Slow, st.Suspect = st.Slow+l.turns.LenOf(order.Slow), l.isSuspect()
+		if st.Suspect {
+			st.Slow = st.Ready
+		}
 		if st.Blocker == GroupPace && st.Ready == 0 && l.pace.last.Next <= now {
 			st.Blocker = NotBlocked // a pace that nobody waits for is not read again
 		}

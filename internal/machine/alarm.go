@@ -29,6 +29,7 @@ func (m *Machine[K]) firstAlarm(e *entry) (first alarm, id extraID) {
 // Expire works off one batch of overdue alarms, earliest first.
 func (m *Machine[K]) Expire(now Time) {
 	m.setTime(now)
+	m.ageRuns()
 	ready := m.counts[Ready]
 	for n := 0; n < Batch && m.Behind(now); n++ {
 		if n > 0 && m.Large() {
@@ -54,6 +55,7 @@ func (m *Machine[K]) Expire(now Time) {
 // key Ready are free. With priorities or groups any overdue key may be the next to serve, so
 // there it never waits, nor while no key can start.
 func (m *Machine[K]) keepUp() {
+	m.ageRuns()
 	if m.credit > 0 || m.counts[Ready] < readyAhead || m.ranked || !m.CanStart() {
 		m.Expire(m.now)
 	}

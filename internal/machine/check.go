@@ -41,6 +41,7 @@ func (m *Machine[K]) checkKeys() {
 		must(!e.running() || m.run(e.slot).slot == slot, "a running key has a run")
 		must(e.state() == Ready || m.limits.Order.GroupOf(slot) == order.NoGroup, "only a Ready key is in a group")
 		must(e.inline.mode() != parked || e.fired.has(e.inline.trigger()), "a parked timer has a firing")
+		must(e.state() != Idle || e.kind() == order.Quick, "an Idle key is not slow")
 		countWide(e.keyPriority)
 		countWide(e.eventPriority)
 		countWide(e.timerPriority)
@@ -97,8 +98,15 @@ func (m *Machine[K]) checkLimits() {
 		invariants.Must(!inLane || m.priority(slot, ofKey, e.keyPriority) == priority && e.kind() == kind, "a key is in its lane")
 	})
 	invariants.Must(listed == m.counts[Ready], "the lists hold every Ready key")
+	slowRuns := 0
 	for _, r := range m.runs {
 		running[r.group]++
 	}
-	m.limits.Check(ready, running)
+	for i, r := range m.timed {
+		if r.Slow {
+			slowRuns++
+		}
+		invariants.Must(r.Group == m.runs[i].group && m.nextSlow <= r.SlowAt, "a run is timed, and looked at when it turns slow")
+	}
+	m.limits.Check(ready, running, slowRuns)
 }

@@ -7,6 +7,7 @@ type Change struct {
 	From, To State
 	Outcome  Outcome // of a run that ends
 	Fired    bool    // a hand-out serves a deadline
+	Slot     int32   // that the key had
 
 	Priority int // the key's, if it is due or was until now
 	Was      int // the one before, if From is due
@@ -102,7 +103,7 @@ func (m *Machine[K]) Measure(now Time, durations, lateness bool) {
 		}
 	}
 	m.logging = durations || m.cfg.Observed
-	m.alwaysTimed = m.logging || m.clocked
+	m.alwaysTimed = m.logging || m.clocked || m.timesRuns()
 	m.updateNext()
 	m.dueSince.turn(durations, now)
 	m.deadlines.turn(lateness, now)
@@ -120,7 +121,7 @@ func (m *Machine[K]) logChange(e *entry, from State, was, priority int) {
 	m.changes = m.changes[:n+1]
 	c := &m.changes[n]
 	c.Key, c.From, c.To, c.At = m.keys.At(e.slot).Key, from, e.state(), m.now
-	c.Was, c.Priority = was, priority
+	c.Slot, c.Was, c.Priority = e.slot, was, priority
 	if !c.To.Due() {
 		c.Priority = was
 	} else if !from.Due() {

@@ -39,7 +39,7 @@ func (m *Machine[K]) Choose(now Time, w *Work[K]) *Offer {
 	if m.logging {
 		ch := &o.Change
 		ch.From, ch.To, ch.Priority, ch.Was = Ready, Running, w.Priority, w.Priority
-		ch.At, ch.Since, ch.Fired = m.now, m.dueSince.get(o.Slot), false
+		ch.Slot, ch.At, ch.Since, ch.Fired = o.Slot, m.now, m.dueSince.get(o.Slot), false
 		if m.deadlines.on {
 			ch.Fired, ch.Deadline = c.Val.fired&^m.cfg.eventful != 0, m.deadlines.get(o.Slot)
 		}
@@ -114,6 +114,9 @@ func (m *Machine[K]) Take(w *Work[K]) {
 	r := &m.runs[len(m.runs)-1]
 	r.slot, r.group, r.reason, r.priority, r.start = t.Slot, t.Group, w.Reason, w.Priority, m.now
 	r.events, r.fired = e.events, e.fired
+	if m.timesRuns() {
+		m.timeRun(&e, t.Group)
+	}
 
 	m.counts[Ready]--
 	m.counts[Running]++

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"github.com/wakeq/wakeq/internal/limit"
+	"github.com/wakeq/wakeq/internal/order"
 )
 
 // This file passes calls on to package limit, which alone says whether a Ready key may start.
@@ -58,6 +59,18 @@ func (m *Machine[K]) SettleGroups() {
 	}()
 	for slot, ok := m.limits.Order.Unassigned(); ok; slot, ok = m.limits.Order.Unassigned() {
 		m.join(slot)
+	}
+}
+
+// Regroup sends a Ready key back to the inbox, if Config.Group no longer names its group.
+func (m *Machine[K]) Regroup(now Time, key K) {
+	e := m.find(now, key, false)
+	if e.record == nil || e.state() != Ready || m.limits.Order.GroupOf(e.slot) == order.NoGroup {
+		return
+	}
+	if m.cfg.Group(key) != m.limits.Name(m.limits.Order.GroupOf(e.slot)) {
+		m.limits.Leave(e.slot, e.kind())
+		m.limits.Order.Push(e.slot, m.priority(e.slot, ofKey, e.keyPriority), e.kind())
 	}
 }
 

@@ -23,6 +23,7 @@ type Machine[K comparable] struct {
 	gated  [numGates]int  // keys that wait for each gate; that of NoGate means nothing
 	hot    int            // keys that are hot
 	runs   []run
+	timed  []limit.Run // beside runs, if there is a cap on slow ones
 
 	pins   int // iterations in progress; keys and groups stay in their slots while there are any
 	credit int // how many keys a mass expiry may make Ready: see keepUp
@@ -43,10 +44,10 @@ var _ *Machine[int]
 func New[K comparable](cfg Config[K]) Machine[K] {
 	cfg.prompt = OnRetry.bit()
 	clocked := cfg.Quiet > 0 || cfg.Refill > 0 || cfg.Limits.Clocked()
-	always := clocked || cfg.Observed
+	always := clocked || cfg.Observed || cfg.Limits.Slow.After > 0
 	return Machine[K]{
 		store: store[K]{
-			timeline:       timeline{next: Never, nextLimit: Never, alwaysTimed: always, needsTime: always},
+			timeline:       timeline{next: Never, nextLimit: Never, nextSlow: Never, alwaysTimed: always, needsTime: always},
 			keys:           table.New[K, record](),
 			widePriorities: table.New[wideKey[K], int](),
 			ranked:         cfg.Group != nil,
@@ -144,6 +145,7 @@ func (m *Machine[K]) tidy(e *entry) {
 	if s := m.side(e.record); s != nil {
 		if e.state() == Idle {
 			s.carried = 0
+			e.flags &^= isSlow
 		}
 		if e.inline.mode() == 0 && s.extras == noExtra {
 			m.unfile(e.slot)
@@ -182,17 +184,20 @@ func (m *Machine[K]) Add(now Time, key K, c Cause) {
 }
 
 // Remove clears the key's facts, but for what has come during its run. A carried Reason
-// goes as the key becomes Idle.
+// goes as the key becomes Idle, and so does the slowness of a key that is in the order.
 func (m *Machine[K]) Remove(now Time, key K) {
 	e := m.find(now, key, false)
 	if e.record == nil {
 		return
 	}
 	var keep Set
-	if !e.running() {
+	if e.running() {
+		e.flags &^= isSlow
+		if m.run(e.slot).retryAsked {
+			keep = OnRetry.bit()
+		}
+	} else {
 		e.events, e.fired = 0, 0
-	} else if m.run(e.slot).retryAsked {
-		keep = OnRetry.bit()
 	}
 	m.disarmAll(&e, keep)
 	if s := m.side(e.record); s != nil {

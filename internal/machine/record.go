@@ -36,12 +36,19 @@ const (
 	stateBits flags = 1<<3 - 1
 	isRunning flags = 1 << 3
 	isWatched flags = 1 << 4 // the caller wants Notices of it
+	isSlow    flags = 1 << 5
 )
 
 func (r *record) state() State     { return State(r.flags & stateBits) }
 func (r *record) setState(s State) { r.flags = r.flags&^stateBits | flags(s) }
 func (r *record) running() bool    { return r.flags&isRunning != 0 }
-func (r *record) kind() order.Kind { return order.Quick }
+
+func (r *record) kind() order.Kind {
+	if r.flags&isSlow != 0 {
+		return order.Slow
+	}
+	return order.Quick
+}
 
 // inline holds the inline timer's trigger and mode, and the flag hasSide.
 type inline uint8

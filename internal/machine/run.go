@@ -30,9 +30,9 @@ func (m *Machine[K]) run(slot int32) *run { return &m.runs[*m.limits.Order.Spare
 func (m *Machine[K]) Runs() int { return len(m.runs) }
 
 // RunAt describes one of the runs, which are numbered from 0 in no order.
-func (m *Machine[K]) RunAt(i int) (key K, reason Set, start Time) {
+func (m *Machine[K]) RunAt(i int) (key K, reason Set, start Time, slow bool) {
 	r := &m.runs[i]
-	return m.keys.At(r.slot).Key, r.reason, r.start
+	return m.keys.At(r.slot).Key, r.reason, r.start, m.timesRuns() && m.timed[i].Slow
 }
 
 // Retry asks for a run after d, on the retry timer, with the priority of the
@@ -181,6 +181,9 @@ func (m *Machine[K]) Fail(f *Failure, err error) {
 
 func (m *Machine[K]) end(e *entry, r *run, outcome Outcome, err error) {
 	start := r.start
+	if m.timesRuns() {
+		m.judgeRun(e)
+	}
 	if r.group != order.NoGroup {
 		m.limits.End(r.group)
 	}
@@ -197,7 +200,7 @@ func (m *Machine[K]) end(e *entry, r *run, outcome Outcome, err error) {
 	}
 	m.runs = m.runs[:n]
 	if cap(m.runs) > 8*n+4096 {
-		m.runs = slices.Clone(m.runs)
+		m.runs, m.timed = slices.Clone(m.runs), slices.Clone(m.timed)
 	}
 	e.flags &^= isRunning
 	m.settle(e)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/wakeq/wakeq/internal/limit"
+	"github.com/wakeq/wakeq/internal/order"
 )
 
 // A Status is the facts of a key.
@@ -14,6 +15,8 @@ type Status struct {
 	Gate    Gate
 	Opens   Time
 	Hot     bool
+	Slow    bool
+	Suspect bool
 	Group   string        // of a Ready or running key
 	Blocker limit.Blocker // of a Ready key
 	Since   Time          // when a key that is due became so, if the machine measures that
@@ -37,7 +40,7 @@ func (m *Machine[K]) Explain(now Time, key K, buf []Timer) Status {
 }
 
 func (m *Machine[K]) status(e *entry, buf []Timer) Status {
-	st := Status{State: e.state(), Pending: e.events | e.fired, Timers: buf}
+	st := Status{State: e.state(), Pending: e.events | e.fired, Timers: buf, Slow: e.kind() == order.Slow}
 	toEvents, toFirings := m.closedGates(e.record)
 	st.Gate, st.Opens = m.lastGate(e, toEvents|toFirings)
 	if s := m.side(e.record); s != nil {
@@ -51,7 +54,8 @@ func (m *Machine[K]) status(e *entry, buf []Timer) Status {
 	case e.running():
 		st.Group = m.limits.Name(m.run(e.slot).group)
 	case st.State == Ready:
-		st.Group, st.Blocker = m.limits.Name(m.limits.Order.GroupOf(e.slot)), m.limits.Blocker(e.slot)
+		st.Group, st.Blocker = m.limits.Name(m.limits.Order.GroupOf(e.slot)), m.limits.Blocker(e.slot, e.kind())
+		st.Suspect = !st.Slow && m.limits.Suspect(e.slot)
 	}
 	st.Since = m.dueSince.get(e.slot)
 	return st

@@ -15,6 +15,7 @@ type timeline struct {
 	alarms    heap.Slots // of the keys, by slot
 	seq       uint32     // of the alarm set last
 	nextLimit Time       // the first alarm of package limit; those go on after Close
+	nextSlow  Time       // no run turns slow before this
 
 	alwaysTimed bool // every call depends on the time, alarms or not
 	needsTime   bool
@@ -23,10 +24,10 @@ type timeline struct {
 	closedAt Time
 }
 
-// setTime starts a call, and reports whether it is Behind.
+// setTime starts a call, and reports whether time has left it anything to do.
 func (t *timeline) setTime(now Time) bool {
 	t.now, t.latest = now, max(t.latest, now)
-	return t.Behind(now)
+	return min(t.next, t.nextSlow) <= now
 }
 
 // NextAlarm returns a time before which nothing happens by itself, or Never.

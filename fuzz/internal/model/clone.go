@@ -41,7 +41,7 @@ func (m *Model) Fingerprint(anyOrder bool) string {
 	add := func(facts ...any) { lines = append(lines, fmt.Sprintln(facts...)) }
 	rank := m.ranks(anyOrder)
 	alarm := func(a alarm) string { return fmt.Sprint(a.when, rank(a.order)) }
-	add(m.now, m.closed, m.paused, m.deserted)
+	add(m.now, m.closed, m.paused, m.deserted, m.lastSlowEnd, m.sawGroups())
 	for _, w := range m.waits {
 		add("wait", w)
 	}
@@ -49,19 +49,19 @@ func (m *Model) Fingerprint(anyOrder bool) string {
 		add("bucket", *b)
 	}
 	for _, g := range m.groups {
-		add("group", g.name, g.paused, g.pausedUntil, g.asked, g.fullAt)
+		add("group", g.name, g.paused, g.pausedUntil, g.asked, g.fullAt, g.suspect, m.lapse(g))
 		if !anyOrder {
-			add("group's order", g.name, g.confined, g.rotation, rank(g.sentBack.first), rank(g.sentBack.last))
+			add("group's order", g.name, g.confined, g.rotations, rank(g.sentBack.first), rank(g.sentBack.last))
 		}
 	}
 	if !anyOrder {
-		add("order", m.rotation, m.unsure)
+		add("order", m.rotations, m.unsure)
 		for _, t := range m.turns {
-			add("turn", t.level, m.groups[t.group].name, rank(t.first), rank(t.last))
+			add("turn", t.level, t.slow, m.groups[t.group].name, rank(t.first), rank(t.last))
 		}
 	}
 	for _, f := range m.keys {
-		add("key", f.key, f.failures, f.events, f.carried, f.hotEvent, f.hot, f.taken, alarm(f.hold), alarm(f.debounce), alarm(f.refill))
+		add("key", f.key, f.failures, f.events, f.carried, f.hotEvent, f.hot, f.slow, f.taken, alarm(f.hold), alarm(f.debounce), alarm(f.refill))
 		if f.events != 0 {
 			add("events", f.key, f.eventPriority, f.debounceLimit)
 		}
@@ -79,6 +79,9 @@ func (m *Model) Fingerprint(anyOrder bool) string {
 		}
 		if r := f.run; r != nil {
 			add("run", f.key, r.reason, r.priority, r.retryAsked, r.Interrupted)
+			if m.cfg.Slow.After > 0 {
+				add("timed", f.key, r.slowAt, r.slow, r.overran, r.besideQuick)
+			}
 		}
 	}
 	slices.Sort(lines)

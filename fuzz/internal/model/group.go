@@ -25,14 +25,17 @@ type group struct {
 	blocked     bool // by its pause or its cap, at the last review
 
 	// A group that has a limit, or has been blocked, has one seat and chooses for itself.
-	confined bool
-	rotation
+	confined  bool
+	rotations rotations
 	sentBack  place
 	mayBeKept bool // the queue may still know those three, which the present sweep has made the model forget
 
 	asked     bool          // for its limits, since it was last forgotten
 	fullAt    time.Duration // when its bucket would be full, as of its last hand-out
 	trackings int
+
+	suspect      bool
+	suspectSince time.Duration
 }
 
 func (m *Model) group(name string) *group {
@@ -68,8 +71,11 @@ func (m *Model) contested(g *group) bool {
 	return b.contested && b.name != ""
 }
 
-// OpenPace stands for "group-pace" or "", where the rules allow either.
-const OpenPace = "group-pace?"
+// Where the rules allow either, OpenPace stands for "group-pace" or "", and OpenPaceOrSlow for that or "slow".
+const (
+	OpenPace       = "group-pace?"
+	OpenPaceOrSlow = OpenPace + "slow"
+)
 
 func (m *Model) blocker(g *group) string {
 	switch {
@@ -95,7 +101,9 @@ func (m *Model) mayStart(g *group) bool {
 func (m *Model) review(g *group) {
 	was := g.blocked
 	g.blocked = g.paused || g.full()
-	g.confined = m.cfg.Group != nil && (g.confined || g.blocked || g.asked && (g.limit > 0 || m.paced(g)))
+	slow := m.slowKeys(g)
+	g.suspect = g.suspect && g.ready > slow
+	g.confined = m.cfg.Group != nil && (g.confined || g.blocked || g.suspect || slow > 0 || g.asked && (g.limit > 0 || m.paced(g)))
 	switch {
 	case !was || g.blocked:
 	case m.sweep != 0:
@@ -110,11 +118,11 @@ func (m *Model) review(g *group) {
 
 func (m *Model) forget(g *group) {
 	limited := g.limit > 0 || m.paced(g)
-	g.mayBeKept = g.mayBeKept || m.sweep != 0 && (g.confined && (!limited || g.sentBack.last == endOfSweep) || g.rotation != rotation{})
-	g.asked, g.confined, g.rotation, g.sentBack, g.fullAt = false, false, rotation{}, place{}, -Never
+	g.mayBeKept = g.mayBeKept || m.sweep != 0 && (g.confined && (!limited || g.sentBack.last == endOfSweep) || g.rotations != rotations{})
+	g.asked, g.confined, g.rotations, g.sentBack, g.fullAt = false, false, rotations{}, place{}, -Never
 	b := m.buckets[g.bucket]
-	if b.rotation != (rotation{}) && !slices.ContainsFunc(m.groups, func(other *group) bool { return other.asked && other.bucket == g.bucket }) {
-		b.rotation, b.forgottenIn = rotation{}, m.sweep
+	if b.rotations != (rotations{}) && !slices.ContainsFunc(m.groups, func(other *group) bool { return other.asked && other.bucket == g.bucket }) {
+		b.rotations, b.forgottenIn = rotations{}, m.sweep
 	}
 }
 
@@ -122,6 +130,7 @@ func (m *Model) forget(g *group) {
 // forgotten before it gets another depends on the queue's batches.
 func (m *Model) passTime(g *group) {
 	g.paused = g.paused && g.pausedUntil > m.now
+	g.suspect = g.suspect && m.lapse(g) > m.now
 	if b := m.buckets[g.bucket]; m.paced(g) && b.expected != -Never && b.has(m.now) != (m.now >= b.expected) && (g.bucket != 0 || b.has(m.now)) { // by rounding
 		b.contested, m.unsure = true, true
 	}

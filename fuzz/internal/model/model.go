@@ -21,6 +21,7 @@ type Config struct {
 	Gated         Set
 	Interrupts    Set
 	Pace          Pace
+	Slow          queue.Slow
 }
 
 // A Model is a queue of strings.
@@ -38,6 +39,8 @@ type Model struct {
 	buckets []*bucket // Config.Pace's first
 	order
 	waits []wait
+
+	lastSlowEnd time.Duration
 
 	log []Change
 }
@@ -61,7 +64,8 @@ type facts struct {
 	taken                  int // tokens missing from the bucket
 	hot                    bool
 
-	run *Run
+	run  *Run
+	slow bool
 
 	// What settle last derived.
 	state    queue.State
@@ -76,7 +80,7 @@ type facts struct {
 
 // New returns an empty model at time 0.
 func New(cfg Config) *Model {
-	return &Model{cfg: &cfg, index: map[string]int{}, buckets: []*bucket{newBucket(cfg.Pace)}}
+	return &Model{cfg: &cfg, index: map[string]int{}, buckets: []*bucket{newBucket(cfg.Pace)}, lastSlowEnd: -Never}
 }
 
 func (m *Model) facts(key string) *facts {
@@ -155,7 +159,7 @@ func (m *Model) settle(f *facts) {
 		m.review(left)
 	}
 	if c.To == queue.Idle {
-		f.carried = 0
+		f.carried, f.slow = 0, false
 	}
 	m.log = append(m.log, c)
 }
@@ -190,6 +194,7 @@ func (m *Model) Remove(key string) {
 		f.firings = f.firings[:0]
 	}
 	m.settle(f)
+	f.slow = false
 }
 
 func (f *facts) dropEvents() { f.events, f.hotEvent, f.debounce = 0, false, alarm{} }

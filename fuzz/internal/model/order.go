@@ -10,8 +10,8 @@ import (
 
 // order is who is next.
 type order struct {
-	turns []turn
-	rotation
+	turns     []turn
+	rotations rotations
 
 	// The order among lanes is not known any more, as the queue may have found another
 	// limit closed than the model, or have kept a group that the model has forgotten.
@@ -33,11 +33,21 @@ func (m *Model) back() place {
 	return place{t, t}
 }
 
-// A turn is a lane: a group's place in a level in which it has Ready keys.
+// A turn is a lane: a group's place in a level in which it has Ready keys, slow or not.
 type turn struct {
-	level, group int
+	lane
 	place
 }
+
+type lane struct {
+	level, group int
+	slow         bool
+}
+
+func (f *facts) lane() lane { return lane{f.priority, f.group, f.slow} }
+
+// rotations are a limit's for while there is room for a slow run, and for while there is none.
+type rotations struct{ room, noRoom rotation }
 
 // A rotation gives every eighth hand-out to the lower levels, from the top down.
 type rotation struct {
@@ -80,14 +90,14 @@ func (m *Model) endSweep() {
 	}
 }
 
-func (m *Model) turn(level, group int) int {
-	return slices.IndexFunc(m.turns, func(t turn) bool { return t.level == level && t.group == group })
+func (m *Model) turn(l lane) int {
+	return slices.IndexFunc(m.turns, func(t turn) bool { return t.lane == l })
 }
 
 // head returns the first Ready key that runs in turn t, or nil.
 func (m *Model) head(t turn, except *facts) (head *facts) {
 	for _, f := range m.keys {
-		if f.state == queue.Ready && f.group == t.group && f.priority == t.level && f != except &&
+		if f.state == queue.Ready && f.lane() == t.lane && f != except &&
 			(head == nil || f.place.last < head.place.last) {
 			head = f
 		}
@@ -109,14 +119,14 @@ func (m *Model) join(f *facts) {
 		g.trackings++
 	}
 	m.unsure = m.unsure || g.mayBeKept || m.mayKeep(g.bucket)
-	if m.turn(f.priority, g.id) < 0 {
-		m.turns = append(m.turns, turn{f.priority, g.id, f.place})
+	if m.turn(f.lane()) < 0 {
+		m.turns = append(m.turns, turn{f.lane(), f.place})
 	}
 	m.review(g)
 }
 
 func (m *Model) leave(f *facts) {
-	g, i := m.groups[f.group], m.turn(f.priority, f.group)
+	g, i := m.groups[f.group], m.turn(f.lane())
 	switch head := m.head(m.turns[i], f); {
 	case head == nil:
 		m.turns = slices.Delete(m.turns, i, i+1)
@@ -134,7 +144,7 @@ func (m *Model) loosen(f *facts) {
 		return
 	}
 	f.place.last = endOfSweep
-	if t := &m.turns[m.turn(f.priority, f.group)]; t.first > m.sweep {
+	if t := &m.turns[m.turn(f.lane())]; t.first > m.sweep {
 		t.last = endOfSweep
 	}
 }
@@ -147,7 +157,7 @@ func (m *Model) openTurns(refused bool, open []turn) []turn {
 	}
 	sure := false
 	for _, t := range m.turns {
-		if g := m.groups[t.group]; m.mayStart(g) {
+		if g := m.groups[t.group]; m.mayStart(g) && !m.lacksRoom(t.lane) {
 			open, sure = append(open, t), sure || !m.buckets[g.bucket].doubtful(m.now)
 		}
 	}
@@ -170,17 +180,17 @@ func (m *Model) choose(hint string, anyOrder bool) *facts {
 		return nil
 	}
 	wish := &facts{group: -1}
-	if i, ok := m.index[hint]; ok && m.keys[i].state == queue.Ready && m.mayStart(m.groups[m.keys[i].group]) {
+	if i, ok := m.index[hint]; ok && m.keys[i].state == queue.Ready && m.mayStart(m.groups[m.keys[i].group]) && !m.lacksRoom(m.keys[i].lane()) {
 		if wish = m.keys[i]; anyOrder {
 			return wish
 		}
 	}
-	wished := func(t turn) bool { return t.group == wish.group && t.level == wish.priority }
+	wished := func(t turn) bool { return t.lane == wish.lane() }
 	t := open[max(slices.IndexFunc(open, wished), 0)]
 	if !m.unsure {
-		t = m.turnAmong(open, inQueue, &m.rotation, wished)
+		t = m.turnAmong(open, inQueue, &m.rotations, wished)
 	}
-	m.turns[m.turn(t.level, t.group)].place = m.back()
+	m.turns[m.turn(t.lane)].place = m.back()
 	head := m.head(t, nil)
 	if wished(t) && !head.place.before(wish.place) {
 		return wish
@@ -188,12 +198,13 @@ func (m *Model) choose(hint string, anyOrder bool) *facts {
 	return head
 }
 
-// A seat is a lane, or all the lanes behind one limit, as one of those that take turns.
+// A seat is a lane, or all the slow or all the other lanes behind one limit, as one of those that take turns.
 type seat struct {
 	level int
 	place
 	lanes    []turn
-	rotation *rotation // of the limit, or nil
+	slow     bool
+	rotation *rotations // of the limit, or nil
 }
 
 // The depths at which lanes take turns.
@@ -206,17 +217,18 @@ const (
 // seats gathers lanes by the limit, if any, that they are behind at one depth.
 func (m *Model) seats(lanes []turn, depth int) (seats []seat) {
 	for _, t := range lanes {
-		var limit *rotation
+		var limit *rotations
+		slow := t.slow
 		switch g := m.groups[t.group]; {
 		case depth == inQueue && m.paced(g):
-			limit = &m.buckets[g.bucket].rotation
+			limit, slow = &m.buckets[g.bucket].rotations, slow || g.suspect
 		case depth < inGroup && g.confined:
-			limit = &g.rotation
+			limit = &g.rotations
 		}
-		if i := slices.IndexFunc(seats, func(s seat) bool { return s.rotation == limit }); i >= 0 && limit != nil {
+		if i := slices.IndexFunc(seats, func(s seat) bool { return s.rotation == limit && s.slow == slow }); i >= 0 && limit != nil {
 			seats[i].lanes = append(seats[i].lanes, t)
 		} else {
-			seats = append(seats, seat{t.level, t.place, []turn{t}, limit})
+			seats = append(seats, seat{t.level, t.place, []turn{t}, slow, limit})
 		}
 	}
 	for i := range seats {
@@ -229,7 +241,7 @@ func (m *Model) seats(lanes []turn, depth int) (seats []seat) {
 
 // depthIn returns the depth of what is behind the seat's limit.
 func (m *Model) depthIn(s *seat) int {
-	if s.rotation == &m.groups[s.lanes[0].group].rotation {
+	if s.rotation == &m.groups[s.lanes[0].group].rotations {
 		return inGroup
 	}
 	return inPace
@@ -244,7 +256,7 @@ func (m *Model) standForFirst(s *seat) {
 			s.place = place{min(s.first, in.first), min(s.last, in.last)}
 		}
 	}
-	if back := m.groups[s.lanes[0].group].sentBack; m.depthIn(s) == inGroup {
+	if back := m.groups[s.lanes[0].group].sentBack; m.depthIn(s) == inGroup && !s.slow {
 		s.place = place{max(s.first, back.first), max(s.last, back.last)}
 	}
 }
@@ -260,13 +272,16 @@ func levels(seats []seat) (all []int) {
 }
 
 // turnAmong returns the lane to serve, which is the wished one if the rules allow that.
-func (m *Model) turnAmong(lanes []turn, depth int, r *rotation, wished func(turn) bool) turn {
-	seats := m.seats(lanes, depth)
-	level := r.next(levels(seats))
-	seats = slices.DeleteFunc(seats, func(s seat) bool { return s.level != level })
+func (m *Model) turnAmong(lanes []turn, depth int, counts *rotations, wished func(turn) bool) turn {
+	all, r := m.seats(lanes, depth), &counts.room
+	if m.noRoom() {
+		r = &counts.noRoom
+	}
+	level := r.next(levels(all))
+	seats := slices.DeleteFunc(slices.Clone(all), func(s seat) bool { return s.level != level })
 	chosen := slices.MinFunc(seats, func(a, b seat) int { return cmp.Compare(a.last, b.last) })
 	for _, s := range seats {
-		if slices.ContainsFunc(s.lanes, wished) && !chosen.before(s.place) {
+		if slices.ContainsFunc(behind(all, s), wished) && !chosen.before(s.place) {
 			chosen = s
 			break
 		}
@@ -274,5 +289,18 @@ func (m *Model) turnAmong(lanes []turn, depth int, r *rotation, wished func(turn
 	if chosen.rotation == nil {
 		return chosen.lanes[0]
 	}
-	return m.turnAmong(chosen.lanes, m.depthIn(&chosen), chosen.rotation, wished)
+	return m.turnAmong(behind(all, chosen), m.depthIn(&chosen), chosen.rotation, wished)
+}
+
+// behind returns the lanes that a seat's turn may go to: a limit chooses among those of both its seats.
+func behind(all []seat, s seat) (lanes []turn) {
+	if s.rotation == nil {
+		return s.lanes
+	}
+	for _, other := range all {
+		if other.rotation == s.rotation {
+			lanes = append(lanes, other.lanes...)
+		}
+	}
+	return lanes
 }

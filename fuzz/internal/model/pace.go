@@ -27,8 +27,8 @@ type bucket struct {
 	expected    time.Duration // of a token, as of a group's last hand-out; by rounding it may come just before or after
 	changed     bool
 
-	rotation        // among the groups that have it
-	forgottenIn int // the sweep in which that was last forgotten
+	rotations   rotations // among the groups that have it
+	forgottenIn int       // the sweep in which that was last forgotten
 
 	// When groups contest a limiter, the rules say who may not start and that somebody
 	// must, but not just when the queue reads it for whom. That is so once one

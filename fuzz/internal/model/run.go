@@ -22,6 +22,10 @@ type Run struct {
 	priority   int
 	since      time.Duration
 	retryAsked bool
+
+	slowAt        time.Duration
+	slow, overran bool
+	besideQuick   bool // its group has ended a quick run meanwhile
 }
 
 // Run returns the key's run in progress, which goes on changing, or nil.
@@ -52,6 +56,7 @@ func (m *Model) Next(hint string, anyOrder bool) (w Work, ok bool) {
 		f.timers[i].setIn = false
 	}
 	f.run = &Run{reason: w.Reason, priority: w.Priority, since: m.now}
+	f.run.slowAt, f.run.slow = Later(m.now, m.cfg.Slow.After), m.needsRoom(f.lane())
 	m.deserted = false
 	m.countRunForWaits(f)
 	m.start(m.groups[f.group])
@@ -71,6 +76,7 @@ func (m *Model) end(f *facts, succeeded bool, err error) {
 	r, g := f.run, m.groups[f.group]
 	f.run, r.Ended = nil, true
 	g.running--
+	m.judge(f, r)
 	m.releaseWaits(f, succeeded)
 	m.settle(f)
 	m.review(g)

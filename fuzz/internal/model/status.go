@@ -23,6 +23,7 @@ type Summary struct {
 	Failures       int
 	Hot            bool
 	Group, Blocked string
+	Slow, Suspect  bool
 }
 
 // Timer is queue.Timer for the model.
@@ -37,6 +38,8 @@ type GroupStatus struct {
 	Ready, Running, Limit int
 	Blocked               string
 	PausedUntil           time.Duration
+	Slow                  int
+	Suspect               bool
 }
 
 // A Change is queue.Sample for the model.
@@ -61,7 +64,7 @@ func (m *Model) Changes() []Change {
 // Explain is Queue.Explain. It appends the timers to room.
 func (m *Model) Explain(key string, room []Timer) Status {
 	f := m.facts(key)
-	s := Status{Summary{State: f.state, Pending: f.pending(), Failures: f.failures, Hot: f.hot}, room}
+	s := Status{Summary{State: f.state, Pending: f.pending(), Failures: f.failures, Hot: f.hot, Slow: f.slow}, room}
 	gate, opens := m.gate(f)
 	s.Gate, s.NotBefore = gateNames[gate], opens
 	for _, t := range f.timers {
@@ -71,8 +74,14 @@ func (m *Model) Explain(key string, room []Timer) Status {
 		s.Group = m.groups[f.group].name
 	}
 	if f.state == queue.Ready {
-		if s.Blocked = m.blocker(m.groups[f.group]); m.paused {
+		s.Blocked, s.Suspect = m.blocker(m.groups[f.group]), !f.slow && m.groups[f.group].suspect
+		switch {
+		case m.paused:
 			s.Blocked = "pause"
+		case s.Blocked == "" && m.lacksRoom(f.lane()):
+			s.Blocked = "slow"
+		case s.Blocked == OpenPace && m.lacksRoom(f.lane()):
+			s.Blocked = OpenPaceOrSlow
 		}
 	}
 	return s
@@ -95,7 +104,10 @@ func (m *Model) Groups(room []GroupStatus) []GroupStatus {
 		if !g.listed() {
 			continue
 		}
-		s := GroupStatus{Name: g.name, Ready: g.ready, Running: g.running, Blocked: m.blocker(g)}
+		s := GroupStatus{Name: g.name, Ready: g.ready, Running: g.running, Blocked: m.blocker(g), Slow: m.slowKeys(g), Suspect: g.suspect}
+		if g.suspect {
+			s.Slow = g.ready
+		}
 		if g.asked {
 			s.Limit = g.limit
 		}
@@ -108,16 +120,20 @@ func (m *Model) Groups(room []GroupStatus) []GroupStatus {
 	return room
 }
 
-// Stats is Queue.Stats. Its Blocked leaves out the keys that [Model.Doubtful] counts.
+// Stats is Queue.Stats. Its Blocked and Slow leave out the keys that [Model.Doubtful] counts.
 func (m *Model) Stats() queue.Stats {
 	var in [queue.Dirty + 1]int
 	var behind [len(gateNames)]int
-	s := queue.Stats{Paused: m.paused}
+	s := queue.Stats{Paused: m.paused, SlowRuns: m.slowRuns()}
 	for _, f := range m.keys {
 		in[f.state]++
 		behind[f.behind]++
 		if f.hot {
 			s.Hot++
+		}
+		if f.state == queue.Ready && m.lacksRoom(f.lane()) && m.blocker(m.groups[f.group]) == "" {
+			s.Slow++
+			s.Blocked++
 		}
 	}
 	s.Waiting, s.Held, s.Ready = in[queue.Waiting], in[queue.Held], in[queue.Ready]

@@ -83,6 +83,7 @@ func (m *Model) SetClock(now time.Duration) {
 	}
 	m.now = now
 	m.beginSweep()
+	m.ageRuns()
 	for _, g := range m.groups {
 		m.passTime(g)
 	}

@@ -1,0 +1,42 @@
+package machine
+
+import "github.com/wakeq/wakeq/internal/order"
+
+// A run that turns slow only ever blocks keys, so nobody need wake for it, and it has no alarm.
+// Each call first looks whether one has, before it rings any.
+
+// timesRuns reports whether there is a cap on slow runs.
+func (m *Machine[K]) timesRuns() bool { return m.cfg.Limits.Slow.After > 0 }
+
+// timeRun follows the hand-out of a key.
+func (m *Machine[K]) timeRun(e *entry, g order.Group) {
+	r := m.limits.Time(m.now, g, e.kind())
+	m.timed, m.nextSlow = append(m.timed, r), min(m.nextSlow, r.SlowAt)
+}
+
+// ageRuns makes the keys slow whose runs have lasted long enough. It visits the runs only if one may have.
+func (m *Machine[K]) ageRuns() {
+	if m.now < m.nextSlow {
+		return
+	}
+	m.nextSlow = Never
+	for i := range m.timed {
+		r := &m.timed[i]
+		if r.SlowAt <= m.now {
+			e := m.entry(m.runs[i].slot)
+			m.limits.Overrun(m.now, r, e.kind())
+			e.flags |= isSlow
+		}
+		m.nextSlow = min(m.nextSlow, r.SlowAt)
+	}
+}
+
+// judgeRun comes before the end of a key's run.
+func (m *Machine[K]) judgeRun(e *entry) {
+	r, last := &m.timed[*m.limits.Order.Spare(e.slot)], len(m.timed)-1
+	m.limits.Judge(m.now, r)
+	if !r.Overran {
+		e.flags &^= isSlow
+	}
+	*r, m.timed = m.timed[last], m.timed[:last]
+}
