@@ -25,6 +25,7 @@ const (
 	soakWorkers   = 64
 	batchWorkers  = 4 // of those; the others are Run's
 	batchSize     = 4
+	slowWorkers   = soakWorkers / 8
 	soakProducers = 4
 	soakDays      = 7
 	day           = 24 * time.Hour
@@ -55,7 +56,8 @@ type object struct {
 	key        int
 	deleted    bool
 	running    bool
-	echoes     int // how many more of its runs cause an event
+	slow       bool // its last run was, and its resync keeps it from being Idle
+	echoes     int  // how many more of its runs cause an event
 
 	event     time.Duration // the oldest that no run has served
 	deadlines [len(deadlineNames)]time.Duration
@@ -96,6 +98,8 @@ type soak struct {
 	runs, events, deadlines, failures, deletions, hotRuns, interrupts, awaits atomic.Int64
 	observed, measured                                                        int // hand-outs; the queue's lock guards them
 
+	slowKeysRunning atomic.Int32 // that were known to be slow at their hand-out
+
 	busy      atomic.Int32 // workers
 	saturated atomic.Bool  // whether they ever all were
 
@@ -126,6 +130,7 @@ func newSoak(objects []object) *soak {
 		GatedTimers:   []string{"resync"},
 		Interrupts:    []string{"edit"},
 		RetryPolicy:   queue.Replace,
+		Slow:          queue.Slow{After: s.slowAfter(), Running: slowWorkers},
 		Group:         func(key int) string { return s.tenant(key).name },
 		GroupLimits: func(group string) queue.Limits {
 			i, _ := strconv.Atoi(group)
@@ -141,6 +146,9 @@ func newSoak(objects []object) *soak {
 	s.edit = s.q.Trigger("edit").WithPriority(10)
 	return s
 }
+
+// slowAfter is such that one run in eight is slow.
+func (s *soak) slowAfter() time.Duration { return soakWorkers / 2 * s.gap * 7 / 8 }
 
 func (s *soak) tenant(key int) *tenant { return &s.tenants[key%len(s.tenants)] }
 
@@ -338,6 +346,7 @@ func (s *soak) watch() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	most.Dirty, most.Blocked, most.Paused = max(most.Dirty, now.Dirty), max(most.Blocked, now.Blocked), most.Paused || now.Paused
+	most.Slow, most.SlowRuns = max(most.Slow, now.Slow), max(most.SlowRuns, now.SlowRuns)
 	most.OnHold, most.Debounced = max(most.OnHold, now.OnHold), max(most.Debounced, now.Debounced)
 	most.Throttled, most.BackingOff = max(most.Throttled, now.Throttled), max(most.BackingOff, now.BackingOff)
 }
@@ -449,6 +458,10 @@ func (s *soak) reconcile(ctx context.Context, w queue.Work[int]) error {
 	}
 	o.Lock()
 	defer o.Unlock()
+	if o.slow {
+		s.slowKeysRunning.Add(-1)
+	}
+	o.slow = s.now()-start >= s.slowAfter()
 	if o.running = false; err != nil {
 		s.interrupts.Add(1)
 		o.carried = w.Reason
@@ -483,11 +496,14 @@ func (s *soak) begin(o *object, w queue.Work[int], r *rand.Rand) bool {
 	if o.deleted {
 		s.deletions.Add(1)
 		o.key, o.deleted, o.event, o.deadlines = o.key+len(s.objects), false, 0, [len(deadlineNames)]time.Duration{}
-		o.failures, o.heldUntil = 0, 0
+		o.failures, o.heldUntil, o.slow = 0, 0, false
 		s.notify(o, 0)
 		return false
 	}
 	o.running = true
+	if o.slow && s.slowKeysRunning.Add(1) > slowWorkers {
+		s.overLimits.Add(1)
+	}
 	if s.resync.Every(o.key, resyncPeriod); o.deadlines[onResync] == 0 {
 		o.deadlines[onResync] = s.now() + resyncPeriod // and so it will count as lost, unless it is found here
 		for _, t := range s.q.Explain(o.key).Timers {
@@ -583,7 +599,7 @@ func TestSoakLosesNothingInAWeek(t *testing.T) {
 		if runs := int(s.runs.Load()); s.observed != runs || s.measured != runs {
 			t.Errorf("Observe heard of %d hand-outs, and Measure of %d", s.observed, s.measured)
 		}
-		if m := s.most; !s.saturated.Load() || min(m.Dirty, m.OnHold, m.Debounced, m.Throttled, m.BackingOff, m.Blocked) == 0 ||
+		if m := s.most; !s.saturated.Load() || min(m.Dirty, m.OnHold, m.Debounced, m.Throttled, m.BackingOff, m.Blocked, m.Slow) == 0 ||
 			!m.Paused || min(s.hotRuns.Load(), s.interrupts.Load(), s.awaits.Load(), slices.Min(rare)) == 0 {
 			t.Error("a worker or a feature was never at work")
 		}

@@ -2,10 +2,12 @@ package queue_test
 
 import (
 	"context"
+	"math"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -155,4 +157,76 @@ func TestGroupsThatShareALimiterGetTheirTurnsWhenTheWorkersAreSlowerThanIt(t *te
 			t.Errorf("at a limit of %v its groups had %d of the last 2,000 runs, want at least %d and at most half", limit, paced, least)
 		}
 	}
+}
+
+func TestAnUrgentKeyIsNextOnALimiterThatThousandsOfGroupsWaitFor(t *testing.T) {
+	l := rate.NewLimiter(10, 1)
+	q, clock := onFakeClock(config{Group: tenant, GroupLimits: func(string) queue.Limits { return queue.Limits{Pace: l} }})
+	for _, key := range keysOf(5000, 2) {
+		q.Trigger("poll").WithPriority(-1).Add(key)
+	}
+	take(t, q)
+	q.Add("g4999/urgent")
+	clock.Step(101 * time.Millisecond)
+	want(t, "the next key", take(t, q).Key, "g4999/urgent")
+}
+
+func TestACallbackThatTakesLongEarnsNoTokens(t *testing.T) {
+	l := rate.NewLimiter(100, 10)
+	quick, clock := onFakeClock(config{Pace: l})
+	runs, start := 0, clock.Now()
+	serve := func(q *queue.Queue[string]) {
+		for w, ok := q.TryNext(); ok; w, ok = q.TryNext() {
+			runs++
+			q.Add(w.Key)
+			q.Done(w.Key)
+		}
+	}
+	quick.Add("a")
+	slow := queue.New(config{Clock: clock, Group: tenant, GroupLimits: func(string) queue.Limits {
+		for range 5 { // the other queue goes on meanwhile
+			clock.Step(10 * time.Millisecond)
+			serve(quick)
+		}
+		return queue.Limits{Pace: l}
+	}})
+	for i := 0; clock.Since(start) < time.Minute; i++ {
+		slow.AddAfter(strconv.Itoa(i)+"/a", time.Millisecond)
+		clock.Step(20 * time.Millisecond)
+		if w, ok := slow.TryNext(); ok {
+			runs++
+			slow.Done(w.Key)
+		}
+	}
+	if most := int(100*clock.Since(start).Seconds()) + 10; runs > most || runs < most*9/10 {
+		t.Errorf("%d runs, where the limiter grants %d", runs, most)
+	}
+}
+
+func TestAnInfiniteLimitIsNone(t *testing.T) {
+	eachPace(t, rate.Limit(math.Inf(1)), 1, func(t *testing.T, _ *rate.Limiter, cfg config) {
+		q := queue.New(cfg)
+		for range 100 {
+			q.Add("a")
+			_, ok := q.TryNext()
+			want(t, "a run starts", ok, true)
+			q.Done("a")
+		}
+	})
+}
+
+func TestTokensThatAnotherUserGivesBackAreNoticed(t *testing.T) {
+	eachPace(t, 1, 600, func(t *testing.T, l *rate.Limiter, cfg config) {
+		l.AllowN(time.Now(), 600)
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Second, cancel)
+		go func() { want(t, "WaitN's error", l.WaitN(ctx, 600), context.Canceled) }()
+		synctest.Wait()
+		q, start := queue.New(cfg), time.Now()
+		q.Add("a")
+		q.Get()
+		if waited := time.Since(start); waited > 5*time.Second {
+			t.Errorf("the key waited %v", waited)
+		}
+	})
 }
