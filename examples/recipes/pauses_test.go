@@ -5,8 +5,9 @@ package recipes
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
+	"net/url"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,28 +20,6 @@ import (
 	"github.com/wakeq/wakeq/queue"
 )
 
-type tenant struct {
-	name   string
-	queues []*queue.Queue[string] // of every controller that calls its server
-	mu     sync.Mutex
-	until  time.Time
-}
-
-func (t *tenant) pause(d time.Duration) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if until := t.queues[0].Now().Add(d); until.After(t.until) {
-		t.until = until
-		for _, q := range t.queues {
-			q.PauseGroup(t.name, d)
-		}
-	}
-}
-
-func newTenant(name string, queues ...*queue.Queue[string]) *tenant {
-	return &tenant{name: name, queues: queues}
-}
-
 func pausedFor(q *queue.Queue[string], name string) time.Duration {
 	for group, status := range q.Groups() {
 		if group == name && !status.PausedUntil.IsZero() {
@@ -50,17 +29,16 @@ func pausedFor(q *queue.Queue[string], name string) time.Duration {
 	return 0
 }
 
-func TestAShorterPauseDoesNotEndALongerOne(t *testing.T) {
+func TestABreakerDoesNotCutABanShort(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		buckets, databases := isolated(), isolated()
-		acme := newTenant("acme", buckets, databases)
-		acme.pause(time.Hour)
-		acme.pause(time.Minute)
-		if a, b := pausedFor(buckets, "acme"), pausedFor(databases, "acme"); a != time.Hour || b != time.Hour {
-			t.Errorf("paused for %v and %v, want an hour", a, b)
+		databases.PauseGroupAtLeast("acme", time.Hour)
+		guarded := newBreaker("acme", buckets, databases)
+		for range 6 {
+			_ = guarded(func() error { return context.DeadlineExceeded })
 		}
-		if buckets.PauseGroup("acme", time.Minute); pausedFor(buckets, "acme") != time.Minute {
-			t.Error("PauseGroup itself kept the longer pause")
+		if a, b := pausedFor(buckets, "acme"), pausedFor(databases, "acme"); a != time.Minute || b != time.Hour {
+			t.Errorf("paused for %v and %v, want a minute and an hour", a, b)
 		}
 	})
 }
@@ -69,10 +47,9 @@ func TestAPauseAfterASuspendCounts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		clock := new(laptop)
 		q := queue.New(queue.Config[string]{Clock: clock, Group: tenantOf})
-		acme := newTenant("acme", q)
-		acme.pause(time.Hour)
+		q.PauseGroupAtLeast("acme", time.Hour)
 		clock.suspend(2 * time.Hour)
-		if acme.pause(time.Minute); pausedFor(q, "acme") != time.Minute {
+		if q.PauseGroupAtLeast("acme", time.Minute); pausedFor(q, "acme") != time.Minute {
 			t.Errorf("paused for %v, want a minute", pausedFor(q, "acme"))
 		}
 	})
@@ -85,7 +62,7 @@ func TestAPauseKeepsBackEveryCauseAndLosesNone(t *testing.T) {
 			q.Trigger("poll").Every(key, 30*time.Second)
 		}
 		q.Trigger("cleanup").After("dead/007", 5*time.Minute, queue.Earliest)
-		newTenant("dead", q).pause(10 * time.Minute)
+		q.PauseGroupAtLeast("dead", 10*time.Minute)
 
 		runs := serve(q, 8, 10*time.Minute+29*time.Second, briefly)
 		if len(runs) != 50 || runs[0].at != 10*time.Minute {
@@ -97,25 +74,20 @@ func TestAPauseKeepsBackEveryCauseAndLosesNone(t *testing.T) {
 	})
 }
 
-type tooManyRequests struct{ RetryAfter time.Duration }
+var errTooManyRequests = errors.New("429")
 
-func (*tooManyRequests) Error() string { return "429" }
-
-func obeyRetryAfter(q *queue.Queue[string], tenantFor func(key string) *tenant, next reconciler) reconciler {
-	retry := q.Trigger("retry")
+func pauseOnRetryAfter(next reconciler, queues ...*queue.Queue[string]) reconciler {
 	return func(ctx context.Context, w queue.Work[string]) error {
 		err := next(ctx, w)
-		var busy *tooManyRequests
+		var busy *queue.RetryAfterError
 		if errors.As(err, &busy) {
-			wait := max(busy.RetryAfter, time.Second)
-			tenantFor(w.Key).pause(wait)
-			retry.WithPriority(w.Priority).After(w.Key, wait, queue.Replace)
+			for _, q := range queues {
+				q.PauseGroupAtLeast(tenantOf(w.Key), busy.Delay)
+			}
 		}
 		return err
 	}
 }
-
-func only(t *tenant) func(string) *tenant { return func(string) *tenant { return t } }
 
 // A store allows 20 calls in 10s. One more starts a ban of 10s, which each further call renews.
 type store struct {
@@ -144,21 +116,22 @@ func (s *store) call(_ context.Context, w queue.Work[string]) error {
 		s.heedless++
 	}
 	s.bannedUntil = now.Add(window)
-	return &tooManyRequests{window}
+	return queue.RetryAfter(window, errTooManyRequests)
 }
 
 func TestNoCallStartsOnceASharedBanIsKnown(t *testing.T) {
 	for _, controllers := range []int{1, 2} {
 		synctest.Test(t, func(t *testing.T) {
-			s, acme := &store{done: map[string]bool{}}, newTenant("acme")
+			s := &store{done: map[string]bool{}}
+			var queues []*queue.Queue[string]
 			for keys := range slices.Chunk(keysOf("acme", 100), 100/controllers) {
 				q := takingTurns()
 				addAll(q, keys)
-				acme.queues = append(acme.queues, q)
+				queues = append(queues, q)
 			}
 			var wg sync.WaitGroup
-			for _, q := range acme.queues {
-				wg.Go(func() { serve(q, 8, time.Minute, obeyRetryAfter(q, only(acme), s.call)) })
+			for _, q := range queues {
+				wg.Go(func() { serve(q, 8, time.Minute, pauseOnRetryAfter(s.call, queues...)) })
 			}
 			if wg.Wait(); len(s.done) != 100 || s.heedless != 0 {
 				t.Errorf("%d controllers: %d of 100 keys done in a minute, and %d calls in a known ban", controllers, len(s.done), s.heedless)
@@ -167,85 +140,55 @@ func TestNoCallStartsOnceASharedBanIsKnown(t *testing.T) {
 	}
 }
 
-func TestARetryAfterStopsPollsAndEventsAndIsNoFailure(t *testing.T) {
-	recipe(t, func(t *testing.T, q *queue.Queue[string]) {
-		answers := []error{&tooManyRequests{10 * time.Minute}, &tooManyRequests{0}}
-		time.AfterFunc(time.Second, func() { q.Add("web") })
-		reconcile := obeyRetryAfter(q, only(newTenant("", q)), func(_ context.Context, w queue.Work[string]) (err error) {
-			if q.Trigger("poll").Every(w.Key, 30*time.Second); q.NumRequeues(w.Key) > 0 {
-				t.Error("a failure was counted")
-			}
-			if len(answers) > 0 {
-				err, answers = answers[0], answers[1:]
-			}
-			return err
-		})
-		want(t, play(q, 10*time.Minute+40*time.Second, reconcile), "0s add", "10m0s add+poll+retry", "10m1s add+poll+retry", "10m30s poll")
-	})
-}
-
-func TestAHoldObeysTheRetryAfterOfOneObject(t *testing.T) {
+func TestARetryAfterHoldsTheKeysPollsAndEvents(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var q *queue.Queue[string]
-		q, reconcile := polling(always, func(_ context.Context, key string) error {
-			q.Hold(key, 10*time.Minute)
-			q.Trigger("retry").After(key, 10*time.Minute, queue.Replace)
-			return &tooManyRequests{10 * time.Minute}
+		q, reconcile := polling(always, func(context.Context, string) error {
+			wait := 10 * time.Minute
+			return queue.RetryAfter(wait, errTooManyRequests)
 		})
 		time.AfterFunc(time.Second, func() { q.Add("web") })
 		want(t, play(q, 15*time.Minute, reconcile), "0s add", "10m0s add+poll+retry")
 	})
 }
 
-func TestARetryAfterThatPassesDuringTheRunIsAFailureUnlessRetriesReplace(t *testing.T) {
-	for policy, failures := range map[queue.Policy]int{queue.Earliest: 1, queue.Replace: 0} {
-		synctest.Test(t, func(t *testing.T) {
-			q := queue.New(queue.Config[string]{RetryPolicy: policy})
-			refused := obeyRetryAfter(q, only(newTenant("", q)), func(context.Context, queue.Work[string]) error {
-				return &tooManyRequests{time.Second}
-			})
-			play(q, time.Second, func(ctx context.Context, w queue.Work[string]) error {
-				defer time.Sleep(2 * time.Second)
-				return refused(ctx, w)
-			})
-			if got := q.NumRequeues("web"); got != failures {
-				t.Errorf("under %v, %d failures, want %d", policy, got, failures)
-			}
-		})
-	}
-}
-
-func newBreaker(t *tenant) func(call func() error) error {
+func newBreaker(tenant string, queues ...*queue.Queue[string]) func(call func() error) error {
 	breaker := gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
 		Timeout: time.Minute,
 		IsExcluded: func(err error) bool {
 			return errors.Is(err, context.Canceled) || errors.Is(err, queue.ErrInterrupted)
 		},
-		IsSuccessful: func(err error) bool { return !errors.As(err, new(net.Error)) },
+		IsSuccessful: func(err error) bool { return !unanswered(err) },
 		OnStateChange: func(_ string, _, to gobreaker.State) {
 			if to == gobreaker.StateOpen {
-				t.pause(time.Minute)
+				for _, q := range queues {
+					q.PauseGroupAtLeast(tenant, time.Minute)
+				}
 			}
 		},
 	})
 	return func(call func() error) error {
 		_, err := breaker.Execute(func() (struct{}, error) { return struct{}{}, call() })
 		if errors.Is(err, gobreaker.ErrOpenState) || errors.Is(err, gobreaker.ErrTooManyRequests) {
-			return fmt.Errorf("%w: %w", err, &tooManyRequests{5 * time.Second})
+			return queue.RetryAfter(5*time.Second, err)
 		}
 		return err
 	}
 }
 
+// unanswered reports a timeout or a failed connection. A net.Error can also be a malformed URL or a missing file.
+func unanswered(err error) bool {
+	var e net.Error
+	return errors.As(err, &e) && e.Timeout() || errors.As(err, new(*net.OpError)) && !errors.As(err, new(*net.AddrError))
+}
+
 func TestABreakerMakesOneCallAMinuteToADeadServer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start, q := time.Now(), isolated()
-		acme := newTenant("acme", q)
-		guarded := newBreaker(acme)
+		guarded := newBreaker("acme", q)
 		addAll(q, keysOf("acme", 100))
 
 		var failed, succeeded atomic.Int32
-		runs := serve(q, 8, time.Hour+2*time.Minute, obeyRetryAfter(q, only(acme), withTimeout(10*time.Second,
+		runs := serve(q, 8, time.Hour+2*time.Minute, pauseOnRetryAfter(withTimeout(10*time.Second,
 			func(ctx context.Context, _ queue.Work[string]) error {
 				return guarded(func() error {
 					if time.Since(start) < time.Hour {
@@ -255,7 +198,7 @@ func TestABreakerMakesOneCallAMinuteToADeadServer(t *testing.T) {
 					succeeded.Add(1)
 					return take(ctx, 100*time.Millisecond)
 				})
-			})))
+			}), q))
 
 		if failed.Load() > 7+60 || succeeded.Load() != 100 || len(runs) > 500 {
 			t.Errorf("%d calls in an outage of an hour, %d of 100 keys done two minutes after it, and %d runs",
@@ -265,16 +208,23 @@ func TestABreakerMakesOneCallAMinuteToADeadServer(t *testing.T) {
 }
 
 func TestOnlyAServerThatDoesNotAnswerOpensTheBreaker(t *testing.T) {
+	_, malformed := url.ParseRequestURI("no scheme")
+	_, missing := os.ReadFile("no such file")
 	for err, pause := range map[error]time.Duration{
 		context.DeadlineExceeded: time.Minute,
 		&net.OpError{Op: "dial", Err: errors.New("connection refused")}: time.Minute,
 		&net.OpError{Op: "dial", Err: context.Canceled}:                 0,
 		&net.OpError{Op: "read", Err: queue.ErrInterrupted}:             0,
-		errRejected:        0,
-		&tooManyRequests{}: 0,
+		errRejected: 0,
+		queue.RetryAfter(time.Second, errTooManyRequests):                     0,
+		&url.Error{Op: "Get", Err: os.ErrDeadlineExceeded}:                    time.Minute,
+		&url.Error{Op: "Get", Err: errors.New("unsupported protocol scheme")}: 0,
+		&net.OpError{Op: "dial", Err: &net.AddrError{Err: "invalid port"}}:    0,
+		malformed: 0,
+		missing:   0,
 	} {
 		recipe(t, func(t *testing.T, q *queue.Queue[string]) {
-			guarded := newBreaker(newTenant("", q))
+			guarded := newBreaker("", q)
 			for range 6 {
 				_ = guarded(func() error { return err })
 			}

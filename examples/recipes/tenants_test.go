@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -57,6 +58,56 @@ func TestUnreachableClustersLeaveWorkersForTheOthers(t *testing.T) {
 	if capped, not := longestWait(isolated), longestWait(takingTurns); capped > 3*time.Second || not < time.Minute {
 		t.Errorf("healthy keys wait %v with a cap and %v without, want at most 3s and over a minute", capped, not)
 	}
+}
+
+func keepingWorkers() *queue.Queue[string] {
+	q := queue.New(queue.Config[string]{
+		Group: tenantOf,
+		Slow:  queue.Slow{After: 5 * time.Second, Running: 14}, // of 16 workers
+	})
+	return q
+}
+
+func TestKeptWorkersServeAHealthyTenantBesideMoreDeadOnesThanACapCanHold(t *testing.T) {
+	polls := func(build func() *queue.Queue[string]) (n int) {
+		synctest.Test(t, func(*testing.T) {
+			q := build()
+			for cluster := range 20 {
+				addAll(q, keysOf(fmt.Sprint("dead", cluster), 10))
+			}
+			addAll(q, keysOf("healthy", 100))
+			n = len(runsOf(serve(q, 16, time.Hour-time.Millisecond, func(ctx context.Context, w queue.Work[string]) error {
+				if q.Trigger("poll").Every(w.Key, time.Minute); tenantOf(w.Key) == "healthy" {
+					return take(ctx, 100*time.Millisecond)
+				}
+				return errors.Join(take(ctx, 30*time.Second), errors.New("timed out"))
+			}), "healthy"))
+		})
+		return n
+	}
+	if kept, capped := polls(keepingWorkers), polls(isolated); kept < 5800 || capped > 600 {
+		t.Errorf("of 6,000 polls, %d ran with Slow and %d with a cap, want nearly all and under a tenth", kept, capped)
+	}
+}
+
+func TestARaisedCapCountsOnceTheQueueIsTold(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var limit atomic.Int32
+		limit.Store(2)
+		q := queue.New(queue.Config[string]{
+			Group:       tenantOf,
+			GroupLimits: func(string) queue.Limits { return queue.Limits{Running: int(limit.Load())} },
+		})
+		addAll(q, keysOf("acme", 1600))
+		time.AfterFunc(time.Second, func() {
+			limit.Store(16)
+			q.RefreshLimits("acme")
+		})
+		runs := serve(q, 16, 50*time.Minute, func(ctx context.Context, _ queue.Work[string]) error { return take(ctx, 30*time.Second) })
+		if len(runs) != 1600 {
+			t.Errorf("%d of 1,600 runs have started in 50 minutes", len(runs))
+		}
+	})
 }
 
 func TestATenantThatHangsCostsAnotherNoPolls(t *testing.T) {

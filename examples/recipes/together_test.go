@@ -23,7 +23,6 @@ import (
 type fleet struct {
 	start    time.Time
 	q        *queue.Queue[string]
-	tenants  map[string]*tenant
 	breakers map[string]func(func() error) error
 
 	mu   sync.Mutex
@@ -83,7 +82,7 @@ func (f *fleet) call(ctx context.Context, key string) error {
 	case trouble && (name == "dead" || name == "removed"):
 		return take(ctx, time.Hour)
 	case trouble && name == "banned":
-		return &tooManyRequests{troubleEnd - f.now()}
+		return queue.RetryAfter(troubleEnd-f.now(), errTooManyRequests)
 	case strings.HasPrefix(key, "odd/rejected"):
 		return errRejected
 	case key == "odd/loops":
@@ -145,23 +144,22 @@ func TestEveryRecipeInOneController(t *testing.T) {
 			GatedTimers: []string{"poll"},
 			Interrupts:  []string{"edit"},
 			Throttle:    queue.Throttle{Every: 30 * time.Second, Burst: 20},
+			Slow:        queue.Slow{After: 5 * time.Second, Running: 7},
 			Clock:       wallClock{},
 		})
 		f := &fleet{
 			start: time.Now(), q: q, gone: map[string]bool{}, log: map[string][]time.Duration{},
-			tenants: map[string]*tenant{}, breakers: map[string]func(func() error) error{},
+			breakers: map[string]func(func() error) error{},
 		}
 		for _, name := range strings.Fields("healthy dead banned removed quota odd") {
-			f.tenants[name] = newTenant(name, q)
-			f.breakers[name] = newBreaker(f.tenants[name])
+			f.breakers[name] = newBreaker(name, q)
 		}
-		tenantFor := func(key string) *tenant { return f.tenants[tenantOf(key)] }
 		report := func(key string, _ error) { f.note("gave up", key) }
 		reconcile := f.reconciler(parse(t, "40 * * * *"))
 
 		reconcile = withTimeout(30*time.Second, reconcile)
 		reconcile = giveUp(q, report, reconcile)
-		reconcile = obeyRetryAfter(q, tenantFor, reconcile)
+		reconcile = pauseOnRetryAfter(reconcile, q)
 
 		addAll(q, fleetKeys)
 		probe := readiness(t.Context(), q, 5*time.Minute)
