@@ -49,6 +49,16 @@ groups:
           summary: "Queue {{ $labels.name }} has had keys in blocked groups for 30 minutes, {{ $value }} now."
           description: A tenant is paused, slow or over its rate, and the others go on. The debug page lists the groups.
 
+      # The kept workers still serve quick keys, so this is no stall.
+      - alert: WakeqSlowWorkAtLimit
+        expr: sum without (cause) (wakeq_blocked_keys{cause="slow"}) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Queue {{ $labels.name }} has had keys waiting for room for a slow run for 15 minutes, {{ $value }} now."
+          description: Something hangs, or slow work needs more workers. The debug page lists the longest runs.
+
       # A replica without the lease is meant to be paused, but some replica must not be.
       - alert: WakeqPausedEverywhere
         expr: min by (cluster, namespace, job, name) (wakeq_blocked_keys{cause="pause"}) > 0

@@ -99,6 +99,33 @@ tests:
               summary: Queue breaker has had keys in blocked groups for 30 minutes, 5 now.
               description: A tenant is paused, slow or over its rate, and the others go on. The debug page lists the groups.
 
+  # Slow keys that wait for room are no stall, though no run starts. A quick key that waits too is.
+  - interval: 1m
+    input_series:
+      - {series: 'wakeq_keys{name="slow",state="ready"}', values: 40+0x20}
+      - {series: 'wakeq_blocked_keys{name="slow",cause="slow"}', values: 40+0x20}
+      - {series: 'wakeq_runs_total{name="slow",trigger="add"}', values: 9+0x20}
+      - {series: 'wakeq_keys{name="stuck",state="ready"}', values: 40+0x20}
+      - {series: 'wakeq_blocked_keys{name="stuck",cause="slow"}', values: 38+0x5 0+0x1 38+0x12}
+      - {series: 'wakeq_runs_total{name="stuck",trigger="add"}', values: 9+0x20}
+    alert_rule_test:
+      - {alertname: WakeqSlowWorkAtLimit, eval_time: 14m}
+      - {alertname: WakeqGroupBlocked, eval_time: 20m}
+      - alertname: WakeqSlowWorkAtLimit
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {name: slow, severity: warning}
+            exp_annotations:
+              summary: Queue slow has had keys waiting for room for a slow run for 15 minutes, 40 now.
+              description: Something hangs, or slow work needs more workers. The debug page lists the longest runs.
+      - alertname: WakeqStalled
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {name: stuck, severity: critical}
+            exp_annotations:
+              summary: Queue stuck has 2 ready keys and starts no run.
+              description: Every worker is stuck or gone. The debug page lists the longest runs.
+
   # A standby beside a leader is silent. Two standbys are not.
   - interval: 1m
     input_series:
