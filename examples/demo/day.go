@@ -27,7 +27,7 @@ const (
 const (
 	troubleStart, troubleEnd = 2 * time.Hour, 22 * time.Hour
 
-	hanging = 5               // the tenants below this number answer no call
+	hanging = 20              // the tenants below this number answer no call
 	timeout = 2 * time.Minute // about when Linux gives up on a connection
 
 	overQuota     = hanging // this tenant has grown to need twice its quota
@@ -40,7 +40,22 @@ const (
 	loopLag = time.Second
 
 	firstHealthy = looping + 1
+
+	mixed, mixedHanging = firstHealthy, 3 // this tenant is healthy, but for so many of its objects
+
+	learning = 30 * time.Minute // from troubleStart: each key has a poll in half of this
 )
+
+// A weather is a kind of day.
+type weather int
+
+const (
+	quiet weather = iota
+	bad
+	allSlow // nothing fails, and every call takes slowCall longer
+)
+
+const slowCall = 40 * time.Second
 
 var (
 	errTimeout   = errors.New("timed out")
@@ -55,6 +70,9 @@ func (r retryAfter) Error() string { return fmt.Sprint("retry after ", time.Dura
 // An object is a key of the day's queues.
 type object struct{ tenant, n int }
 
+// healthy reports whether the object's calls are answered even on a bad day.
+func (o object) healthy() bool { return o.tenant > mixed || o.tenant == mixed && o.n >= mixedHanging }
+
 // A record is what the day knows of an object.
 type record struct {
 	random    *rand.Rand
@@ -65,10 +83,14 @@ type record struct {
 
 // An outcome is what an operator would have measured.
 type outcome struct {
-	p99                time.Duration // from an edit of a healthy tenant's key to the run that calls its server
-	polls, pollsOnTime int           // of the healthy tenants
-	overQuota, inBan   int           // calls
-	runs               int           // every hand-out
+	// From an edit of a healthy object to the run that calls its server.
+	p99         time.Duration // but for the edits in the time of learning
+	p99Learning time.Duration // of those
+	p99Mixed    time.Duration // as p99, in the mixed tenant alone
+
+	polls, pollsOnTime      int // of the healthy objects
+	calls, overQuota, inBan int
+	runs                    int // every hand-out
 }
 
 // A day is the world outside a controller: the tenants' objects and servers.
@@ -76,14 +98,14 @@ type outcome struct {
 // Every time in it is drawn to the nanosecond from a fixed seed, so no two things
 // happen at once, and the outcome does not depend on Go's scheduler.
 type day struct {
-	bad     bool
+	weather
 	start   time.Time
 	objects map[object]*record
 	event   func(object)
 
-	mu      sync.Mutex
-	waits   []time.Duration
-	minutes map[time.Duration]int // the calls that count against the quota
+	mu                               sync.Mutex
+	waits, waitsLearning, waitsMixed []time.Duration
+	minutes                          map[time.Duration]int // the calls that count against the quota
 	outcome
 }
 
@@ -92,11 +114,11 @@ type day struct {
 type controller func(*day) (event func(object), stop func())
 
 // live plays a day on a controller. It must be called in a synctest bubble.
-func live(c controller, bad bool) outcome {
-	d := &day{bad: bad, start: time.Now(), objects: map[object]*record{}, minutes: map[time.Duration]int{}}
+func live(c controller, w weather) outcome {
+	d := &day{weather: w, start: time.Now(), objects: map[object]*record{}, minutes: map[time.Duration]int{}}
 	for tenant := range tenants {
 		keys := tenantKeys
-		if bad && tenant == overQuota {
+		if w == bad && tenant == overQuota {
 			keys = overQuotaKeys
 		}
 		for n := range keys {
@@ -110,7 +132,7 @@ func live(c controller, bad bool) outcome {
 	d.mu.Unlock()
 	for _, e := range edits() {
 		time.Sleep(e.at - d.now())
-		if e.tenant >= firstHealthy {
+		if e.healthy() {
 			d.mu.Lock()
 			d.objects[e.object].unserved = append(d.objects[e.object].unserved, e.at)
 			d.mu.Unlock()
@@ -176,13 +198,16 @@ func (d *day) answer(key object) (takes time.Duration, err error) {
 	defer d.mu.Unlock()
 	now, r := d.now(), d.objects[key]
 	takes = between(r.random, fastestRun, slowestRun)
-	trouble := d.bad && now >= troubleStart && now < troubleEnd
+	trouble := d.weather == bad && now >= troubleStart && now < troubleEnd
+	d.calls++
 	switch {
-	case key.tenant >= firstHealthy:
-		d.serve(r, now)
-	case key.tenant < hanging && trouble:
+	case d.weather == allSlow:
+		return slowCall + takes, nil
+	case key.healthy():
+		d.serve(key, now)
+	case (key.tenant < hanging || key.tenant == mixed) && trouble:
 		return timeout + takes, errTimeout
-	case key.tenant == overQuota && d.bad:
+	case key.tenant == overQuota && d.weather == bad:
 		if d.minutes[now/time.Minute]++; d.minutes[now/time.Minute] > quota {
 			d.overQuota++
 			return takes, errOverQuota
@@ -197,12 +222,9 @@ func (d *day) answer(key object) (takes time.Duration, err error) {
 }
 
 // serve notes what a call for a healthy object has served.
-func (d *day) serve(r *record, now time.Duration) {
-	for _, at := range r.unserved {
-		d.waits = append(d.waits, now-at)
-	}
-	r.unserved = r.unserved[:0]
-
+func (d *day) serve(key object, now time.Duration) {
+	d.endWaits(key, now)
+	r := d.objects[key]
 	late := (now - r.firstPoll + pollEvery) % pollEvery
 	if poll := now - late; late <= onTime && poll > r.polled && poll < dayLength-onTime {
 		r.polled = poll
@@ -210,19 +232,36 @@ func (d *day) serve(r *record, now time.Duration) {
 	}
 }
 
+func (d *day) endWaits(key object, now time.Duration) {
+	r := d.objects[key]
+	for _, at := range r.unserved {
+		if at >= troubleStart && at < troubleStart+learning {
+			d.waitsLearning = append(d.waitsLearning, now-at)
+			continue
+		}
+		d.waits = append(d.waits, now-at)
+		if key.tenant == mixed {
+			d.waitsMixed = append(d.waitsMixed, now-at)
+		}
+	}
+	r.unserved = r.unserved[:0]
+}
+
+func p99(waits []time.Duration) time.Duration {
+	slices.Sort(waits)
+	return waits[len(waits)*99/100]
+}
+
 // sum ends the day. An edit that is still unserved has waited until now.
 func (d *day) sum() outcome {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for key, r := range d.objects {
-		if key.tenant >= firstHealthy {
+		if key.healthy() {
 			d.polls += int((dayLength-onTime-r.firstPoll)/pollEvery) + 1
 		}
-		for _, at := range r.unserved {
-			d.waits = append(d.waits, dayLength-at)
-		}
+		d.endWaits(key, dayLength)
 	}
-	slices.Sort(d.waits)
-	d.p99 = d.waits[len(d.waits)*99/100]
+	d.p99, d.p99Learning, d.p99Mixed = p99(d.waits), p99(d.waitsLearning), p99(d.waitsMixed)
 	return d.outcome
 }

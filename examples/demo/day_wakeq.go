@@ -23,8 +23,15 @@ const (
 
 func newPace() *rate.Limiter { return rate.NewLimiter(rate.Every(callGap), 1) }
 
+// keepWorkers is the one defence that the other queues have no match for.
+var keepWorkers = queue.Slow{After: 5 * time.Second, Running: workers - 2}
+
 // onWakeq defends itself with its Config, and PauseGroup for the ban.
-func onWakeq(d *day) (event func(object), stop func()) {
+func onWakeq(slow queue.Slow) controller {
+	return func(d *day) (func(object), func()) { return startWakeq(d, slow) }
+}
+
+func startWakeq(d *day, slow queue.Slow) (event func(object), stop func()) {
 	q := queue.New(queue.Config[object]{
 		Group: func(key object) string { return strconv.Itoa(key.tenant) },
 		GroupLimits: func(tenant string) queue.Limits {
@@ -36,6 +43,7 @@ func onWakeq(d *day) (event func(object), stop func()) {
 		Throttle:    queue.Throttle{Every: throttleEvery, Burst: throttleBurst},
 		GatedTimers: []string{"poll"},
 		RetryPolicy: queue.Replace,
+		Slow:        slow,
 	})
 	poll := q.Trigger("poll").WithPriority(pollPriority)
 	for key := range d.objects {

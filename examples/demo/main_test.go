@@ -4,6 +4,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestDemo(t *testing.T) {
@@ -29,11 +30,25 @@ func TestDemo(t *testing.T) {
 		}
 	})
 
-	t.Run("on wakeq it takes fewer runs", func(t *testing.T) {
-		for _, peer := range []column{d.clientGo, d.controllerRuntime} {
-			if d.wakeq.bad.runs >= peer.bad.runs {
-				t.Errorf("%d runs, and %d on %s", d.wakeq.bad.runs, peer.bad.runs, peer.name)
+	t.Run("only on wakeq does every run make its call", func(t *testing.T) {
+		for _, c := range []column{d.clientGo, d.controllerRuntime, d.wakeq} {
+			if (c.bad.runs == c.bad.calls) != (c == d.wakeq) {
+				t.Errorf("%d runs and %d calls on %s", c.bad.runs, c.bad.calls, c.name)
 			}
+		}
+	})
+
+	t.Run("caps alone do not hold so many dead tenants", func(t *testing.T) {
+		for _, c := range []column{d.clientGo, d.controllerRuntime, d.withoutSlow} {
+			if c.bad.p99 < time.Minute {
+				t.Errorf("the p99 is %v on %s", c.bad.p99, c.name)
+			}
+		}
+	})
+
+	t.Run("the kept workers cost only their share when all work is slow", func(t *testing.T) {
+		if with, without := d.wakeq.allSlow.calls, d.withoutSlow.allSlow.calls; with*workers < without*keepWorkers.Running {
+			t.Errorf("%d calls, and %d without Slow", with, without)
 		}
 	})
 
