@@ -77,6 +77,7 @@ func (o object) healthy() bool { return o.tenant > mixed || o.tenant == mixed &&
 type record struct {
 	random    *rand.Rand
 	firstPoll time.Duration
+	lookUp    time.Duration
 	unserved  []time.Duration // the times of the edits since its last call
 	polled    time.Duration   // the last poll that was on time
 }
@@ -100,6 +101,7 @@ type outcome struct {
 type day struct {
 	weather
 	start   time.Time
+	keys    []object // in order
 	objects map[object]*record
 	event   func(object)
 
@@ -123,7 +125,8 @@ func live(c controller, w weather) outcome {
 		}
 		for n := range keys {
 			random := rand.New(rand.NewPCG(uint64(tenant), uint64(n)))
-			d.objects[object{tenant, n}] = &record{random: random, firstPoll: between(random, 1, pollEvery)}
+			r := &record{random: random, firstPoll: between(random, 1, pollEvery), lookUp: between(random, 1, time.Millisecond)}
+			d.keys, d.objects[object{tenant, n}] = append(d.keys, object{tenant, n}), r
 		}
 	}
 	event, stop := c(d)
@@ -183,7 +186,7 @@ func (d *day) read(key object) {
 	d.mu.Lock()
 	d.runs++
 	d.mu.Unlock()
-	time.Sleep(10*time.Microsecond + time.Duration(key.tenant*overQuotaKeys+key.n))
+	time.Sleep(d.objects[key].lookUp)
 }
 
 // call is the work of a run: one call to the tenant's server.

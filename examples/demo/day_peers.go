@@ -52,7 +52,7 @@ func newControllerRuntime() peer {
 
 // work arms the first polls, and starts the workers.
 func (q peer) work(d *day, run func(key object, priority int)) {
-	for key := range d.objects {
+	for _, key := range d.keys {
 		q.add(key, time.Until(d.nextPoll(key)), pollPriority)
 	}
 	for range workers {

@@ -46,7 +46,7 @@ func startWakeq(d *day, slow queue.Slow) (event func(object), stop func()) {
 		Slow:        slow,
 	})
 	poll := q.Trigger("poll").WithPriority(pollPriority)
-	for key := range d.objects {
+	for _, key := range d.keys {
 		poll.At(key, d.nextPoll(key), queue.Earliest)
 		poll.Every(key, pollEvery)
 	}
