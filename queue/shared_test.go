@@ -3,6 +3,7 @@ package queue_test
 import (
 	"context"
 	"math"
+	"math/rand/v2"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -229,4 +230,29 @@ func TestTokensThatAnotherUserGivesBackAreNoticed(t *testing.T) {
 			t.Errorf("the key waited %v", waited)
 		}
 	})
+}
+
+func TestGroupsWhoseLimitersAreSwappedFollowTheNewOnesAndLoseNoKey(t *testing.T) {
+	for seed := range uint64(50) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		limiters, paces := []*rate.Limiter{nil, rate.NewLimiter(1, 1), rate.NewLimiter(1, 1)}, map[string]*rate.Limiter{}
+		q, clock := onFakeClock(config{Group: tenant, GroupLimits: func(group string) queue.Limits { return queue.Limits{Pace: paces[group]} }})
+		for _, key := range keysOf(4, 10) {
+			q.Add(key)
+		}
+		lastRun := map[*rate.Limiter]time.Time{}
+		for round := 0; q.Len() > 0; round++ {
+			group := "g" + strconv.Itoa(r.IntN(4))
+			paces[group] = limiters[r.IntN(3)]
+			q.RefreshLimits(group)
+			if w, ok := q.TryNext(); ok {
+				l := paces[tenant(w.Key)]
+				want(t, "a run is too soon", l != nil && clock.Since(lastRun[l]) < time.Second, false)
+				lastRun[l] = clock.Now()
+				q.Done(w.Key)
+			}
+			clock.Step(time.Second / 4)
+			want(t, "a key is never served", round > 160, false)
+		}
+	}
 }

@@ -81,19 +81,19 @@ func (o *Order) Set(l *Limit, s State) {
 		l.state = s
 		return
 	}
-	keys, parent := l.len, l.state.Parent
+	keys := l.len
 	for kind := range numKinds {
 		if keys[kind] > 0 {
 			o.count(l, kind, -keys[kind])
 			o.seat(l, kind, place{})
 		}
 	}
+	o.reseat(l.state.Parent) // first, as it may have stood with the ticket that l is about to
 	l.state = s
 	for kind := range numKinds {
 		o.count(l, kind, keys[kind])
 	}
 	o.reseat(l)
-	o.reseat(parent)
 }
 
 // SendBack is for a closed limit that is about to open. It gives its Quick keys the last turn, whatever level they stand in.
