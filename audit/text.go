@@ -39,6 +39,8 @@ func section(s shadow.Summary) string {
 	switch {
 	case s.Runs == 0 && lost == 0:
 		b.WriteString("No data: the queue has made no run.\n")
+	case lost == 0 && s.Crowding.For > 0:
+		fmt.Fprintf(&b, "No deadline was lost. The swap would have made %s.\n", extraRuns(s.ExtraRuns))
 	case lost == 0:
 		fmt.Fprintf(&b, "No deadline was lost: so far the swap gains nothing here. It would have made %s.\n", extraRuns(s.ExtraRuns))
 	default:
@@ -46,6 +48,7 @@ func section(s shadow.Summary) string {
 		losses(&b, s)
 		examples(&b, s)
 	}
+	crowding(&b, s.Crowding)
 	notes(&b, s)
 	return b.String()
 }
@@ -79,6 +82,26 @@ func examples(b *strings.Builder, s shadow.Summary) {
 		}
 	}
 	table(b, rows)
+}
+
+func crowding(b *strings.Builder, c shadow.Crowding) {
+	if c.For == 0 {
+		return
+	}
+	fmt.Fprintf(b, "\nFor %v, every worker was in a run of %v or more while other keys waited. ", round(c.For), c.SlowAfter)
+	if c.Workers == 1 {
+		b.WriteString("With a second worker, isolation would keep one for them.\n")
+	} else {
+		fmt.Fprintf(b, "Isolation would keep some of the %d for them.\n", c.Workers)
+	}
+	rows := []string{"SLOW KEY\tRUNS\tHELD A WORKER FOR"}
+	for _, k := range c.Keys {
+		rows = append(rows, fmt.Sprintf("%.317q\t%d\t%v", k.Key, k.Runs, round(k.Held)))
+	}
+	table(b, rows)
+	if more := c.SlowKeys - len(c.Keys); more > 0 {
+		fmt.Fprintf(b, "And %s.\n", count(int64(more), "more key"))
+	}
 }
 
 func notes(b *strings.Builder, s shadow.Summary) {

@@ -1,6 +1,7 @@
 package kit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -29,6 +30,9 @@ type Builder[K comparable] struct {
 	name    string
 	options controller.TypedOptions[K]
 	config  *queue.Config[K] // or nil
+
+	pollsFrom time.Duration
+	tenant    func(client.Object) string // or nil
 
 	readyz   bool
 	patience time.Duration // of that check; 0 is endless
@@ -177,6 +181,24 @@ func (b *Builder[K]) WithQueueConfig(config queue.Config[K]) *Builder[K] {
 	return b
 }
 
+// WithTenant puts each key in the group that its object names, such as a store or an account, in place
+// of any Config.Group and of the namespaces of [WithIsolation]. It is called for each event of For's or
+// Primary's kind, with no lock held. A key that has no object is in the group "".
+func (b *Builder[K]) WithTenant(tenant func(client.Object) string) *Builder[K] {
+	if tenant == nil {
+		b.err = errors.New("the function of WithTenant is nil")
+	}
+	b.tenant = tenant
+	return b
+}
+
+// WithPollsFrom is the option [WithPollsFrom] for this controller, in place of its manager's.
+func (b *Builder[K]) WithPollsFrom(d time.Duration) *Builder[K] {
+	b.err = cmp.Or(b.err, positive("WithPollsFrom", d))
+	b.pollsFrom = d
+	return b
+}
+
 // WithReadyzCheckWithin gives the manager a readiness check, named "wakeq-" and the controller's
 // name, that passes once every key of the initial list has had a run that succeeded or ended in a
 // terminal error, or else once the workers have had this long. Without a limit, runs that need a
@@ -185,9 +207,7 @@ func (b *Builder[K]) WithQueueConfig(config queue.Config[K]) *Builder[K] {
 // It also passes while the replica waits to be elected, or a rolling update would never end.
 // In Audit and Off it passes once the controller has started.
 func (b *Builder[K]) WithReadyzCheckWithin(patience time.Duration) *Builder[K] {
-	if patience <= 0 {
-		b.err = fmt.Errorf("WithReadyzCheckWithin has %v, and needs a positive duration", patience)
-	}
+	b.err = cmp.Or(b.err, positive("WithReadyzCheckWithin", patience))
 	b.readyz, b.patience = true, patience
 	return b
 }

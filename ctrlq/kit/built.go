@@ -45,7 +45,11 @@ func (c *built[K]) Start(ctx context.Context) error {
 	if err := c.findManager(ctx); err != nil {
 		return err
 	}
-	return c.TypedController.Start(ctx)
+	err := c.TypedController.Start(ctx)
+	if ctx.Err() != nil { // or it has refused to start twice
+		c.wiring.unit.waits.Close()
+	}
+	return err
 }
 
 // findManager is for a controller that a wrapper has hidden from its manager's Add, in a runnable of its own.

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"sync"
 	"sync/atomic"
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/wakeq/wakeq/ctrlq/internal/bridge"
 	"github.com/wakeq/wakeq/debug"
 	"github.com/wakeq/wakeq/metrics"
 )
@@ -123,7 +125,15 @@ func (p *exhibition) textOf(err error) string {
 // publish gives u's queue its series and its place on the page, until it shuts down.
 func publish[K comparable](u *unit[K]) {
 	name := page.add(u.name, func(name string) func() {
-		return debug.Register(&page.Handler, name, u.loop.Native, debug.Options[K]{History: history, FormatError: page.textOf})
+		return debug.Register(&page.Handler, name, u.loop.Native, debug.Options[K]{
+			History: history, FormatError: page.textOf, Slots: u.waits.Holders, Waits: u.waits.All,
+			Causes: func(key K) iter.Seq[string] {
+				if causes := u.loop.CausesOf(key); causes != nil {
+					return bridge.Names(causes)
+				}
+				return nil
+			},
+		})
 	})
 	registry, collector := ctrlmetrics.Registry, metrics.NewCollector(name, u.loop.Native)
 	err := registry.Register(collector)

@@ -11,8 +11,10 @@ import (
 
 // A lifecycle tells a controller's route of the events of the reconciled kind.
 type lifecycle struct {
-	unit  *unit[reconcile.Request] // set before any event
-	edits predicate.Predicate      // or nil
+	unit   *unit[reconcile.Request] // set before any event
+	kind   string
+	edits  predicate.Predicate        // or nil
+	tenant func(client.Object) string // or nil
 }
 
 func keyOf(o client.Object) reconcile.Request {
@@ -29,7 +31,7 @@ func (l *lifecycle) eventOf(c change) loop.Event {
 		return loop.Deleted
 	case before.GetUID() != after.GetUID():
 		return loop.Replaced
-	case before.GetResourceVersion() == after.GetResourceVersion():
+	case c.isResync():
 		return loop.Resynced
 	case before.GetDeletionTimestamp() == nil && after.GetDeletionTimestamp() != nil:
 		return loop.Deleting
@@ -47,7 +49,12 @@ func (l *lifecycle) hear(c change, wanted bool, priority *int) (add bool) {
 	} else if e == loop.Listed || e == loop.Resynced {
 		p = loop.Low
 	}
-	return l.unit.route.Hear(keyOf(c.object()), e, wanted, p)
+	u, key := l.unit, keyOf(c.object())
+	if l.tenant != nil && u.loop != nil {
+		u.loop.SetTenant(key, l.tenant(c.object()), e)
+	}
+	u.waits.Hear(key, e, wanted)
+	return u.route.Hear(key, e, wanted, p)
 }
 
 // A forFilter is For's only predicate. A predicate sees an object's events in order, so the

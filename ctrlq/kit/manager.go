@@ -18,6 +18,7 @@ import (
 	"github.com/wakeq/wakeq/audit"
 	"github.com/wakeq/wakeq/ctrlq/internal/bridge"
 	"github.com/wakeq/wakeq/ctrlq/internal/stock"
+	"github.com/wakeq/wakeq/debug"
 )
 
 // NewManager takes the place of ctrl.NewManager. Its Add moves each controller to the queue that
@@ -119,7 +120,7 @@ func move[K comparable](m *kitManager, r manager.Runnable) (name string, err err
 	case c.HasOwnQueue() || c.Do == nil:
 		err = m.leaveAlone(c.Name, "it has a NewQueue of its own")
 	default:
-		u := newUnit(c, m.GetLogger())
+		u := newUnit(c, m.Manager, nil)
 		u.moved = true
 		if err = u.adopt(m); err == nil {
 			u.install(c)
@@ -138,9 +139,12 @@ var checkControllers = sync.OnceValue(func() error {
 	return stock.CheckDefault[reconcile.Request](c)
 })
 
+const auditTitle = "What wakeq would change"
+
 // Start also shows the audit's report, while the manager runs and when it has stopped.
 func (m *kitManager) Start(ctx context.Context) error {
 	if m.mode == Audit {
+		defer page.remove(page.add(auditTitle, func(name string) func() { return debug.RegisterReport(&page.Handler, name, m.report) }))
 		defer func() { m.GetLogger().Info("What wakeq would have changed", "audit", m.report.String()) }()
 	}
 	return m.Manager.Start(ctx)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -65,6 +66,8 @@ type settings struct {
 	report    *audit.Report
 	config    func(controller string) queue.Config[reconcile.Request] // or nil
 	keyTypes  []keyType
+	slowAfter time.Duration
+	pollsFrom time.Duration
 }
 
 // WithMode chooses the queue. The default is On.
@@ -94,6 +97,38 @@ func WithQueueConfig(config func(controller string) queue.Config[reconcile.Reque
 		}
 		return nil
 	}
+}
+
+// WithIsolation keeps work that hangs from taking every worker. A key whose run lasts slowAfter is slow,
+// and in each controller one worker in eight, and at least one, is kept from slow keys. Each namespace
+// becomes a group, so that one tenant's backlog does not delay another. When all work is slow the kept
+// workers idle, and a key that has not been seen to be slow can still take one: see [queue.Slow].
+//
+// A Config keeps any Slow or Group that it has, and may have GroupLimits for the namespaces. A controller
+// with one worker gets only the groups, and the log says so. In Audit, the report says what this is worth.
+func WithIsolation(slowAfter time.Duration) Option {
+	return func(s *settings) error {
+		s.slowAfter = slowAfter
+		return positive("WithIsolation", slowAfter)
+	}
+}
+
+// WithPollsFrom treats each RequeueAfter of d or more as a poll, unless its Result has a Priority. It
+// then has low priority, also where the priority queue is off, so a change does not wait behind a round
+// of refreshes. And it comes early by up to a tenth, or by Config.Jitter, so that keys that began
+// together drift apart. While the workers are busy it can come later than on the stock queue.
+func WithPollsFrom(d time.Duration) Option {
+	return func(s *settings) error {
+		s.pollsFrom = d
+		return positive("WithPollsFrom", d)
+	}
+}
+
+func positive(option string, d time.Duration) error {
+	if d <= 0 {
+		return fmt.Errorf("%s has %v, and needs a positive duration", option, d)
+	}
+	return nil
 }
 
 // WithKeyType has the manager also move the controllers whose requests are of the type K.

@@ -16,20 +16,22 @@ import (
 )
 
 // A Run is one call of Reconcile: why it came, and the way to plan the key's later runs.
-// Its methods take effect at once, whatever Reconcile goes on to return. All but PauseGroup
-// do nothing once the object has been deleted or created again during the run. A Run that
+// Its methods take effect at once, whatever Reconcile goes on to return. Nothing but a PauseGroup
+// outlasts a run during which the object has been deleted or created again. A Run that
 // is kept after Reconcile has returned does not learn of a later deletion.
 //
-// In the modes Audit and Off the Reason is empty, and Hold and PauseGroup do nothing. A run that
-// succeeds without Requeue then gets its nearest After, At or Poll as its RequeueAfter, if that is nearer.
+// In the modes Audit and Off the Reason and Causes are empty, Unchanged is false, and Hold and
+// PauseGroup do nothing. A run that succeeds without Requeue then gets its nearest After, At or Poll
+// as its RequeueAfter, if that is nearer. WakeOn and slots work in every Mode.
 type Run struct {
 	// Reason has the names that [Builder.For] lists, the kinds of owned and watched objects,
-	// the names of deadlines, "poll", "requeue" for a RequeueAfter, and "retry". After a
-	// failure it also has those of the failed run.
+	// the names of deadlines, "poll", "requeue" for a RequeueAfter, "slot" and "retry". After
+	// a failure it also has those of the failed run.
 	Reason queue.Reason
 	// Hot is whether one of the run's events found the throttle's bucket empty.
 	Hot bool
 
+	ctx     context.Context
 	run     bridge.Run // or nil
 	foreign bool       // its controller is not the kit's
 }
@@ -43,7 +45,7 @@ func RunFrom(ctx context.Context) Run {
 		return Run{foreign: controller.ReconcileIDFromContext(ctx) != ""}
 	}
 	reason, hot := r.Why()
-	return Run{Reason: reason, Hot: hot, run: r}
+	return Run{Reason: reason, Hot: hot, ctx: ctx, run: r}
 }
 
 func (r Run) planner() bridge.Run {
@@ -117,7 +119,8 @@ func (r Run) Hold(d time.Duration) { r.planner().Hold(d) }
 // of any earlier pause. Without a Config.Group it pauses the whole controller.
 func (r Run) PauseGroup(d time.Duration) { r.planner().PauseGroup(d) }
 
-// Remove drops the key's deadlines, poll, gates and failures. With For, a deletion does that.
+// Remove drops the key's deadlines, poll, gates and failures, and when the run ends, the slots and
+// waits that it has by now. With For, a deletion does that.
 func (r Run) Remove() { r.planner().Remove() }
 
 // Interruptible returns a child of ctx for the work that an interrupt should stop. It also ends with

@@ -21,6 +21,10 @@ func (c change) object() client.Object {
 	return c.after
 }
 
+func (c change) isResync() bool {
+	return c.before != nil && c.after != nil && c.before.GetUID() == c.after.GetUID() && c.before.GetResourceVersion() == c.after.GetResourceVersion()
+}
+
 // A tap stands between informers and the handlers that sources give them. So it sees each
 // event before any predicate does, whatever the source's types.
 type tap struct {

@@ -28,7 +28,8 @@ import (
 	"github.com/wakeq/wakeq/queue"
 )
 
-func init() { utilruntime.PanicHandlers = nil } // or each panic of a reconciler prints its stack
+// Or each panic of a reconciler prints its stack, and an informer's error sleeps until the real clock's time.
+func init() { utilruntime.PanicHandlers, utilruntime.ErrorHandlers = nil, nil }
 
 // A route is a way to set a controller up.
 type route struct {

@@ -1,21 +1,25 @@
 package kit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/wakeq/wakeq/ctrlq/internal/bridge"
 	"github.com/wakeq/wakeq/ctrlq/internal/forecast"
 	"github.com/wakeq/wakeq/ctrlq/internal/loop"
 	"github.com/wakeq/wakeq/ctrlq/internal/stock"
+	"github.com/wakeq/wakeq/ctrlq/internal/wait"
 	"github.com/wakeq/wakeq/internal/shadow"
 	"github.com/wakeq/wakeq/queue"
 )
@@ -31,10 +35,13 @@ type unit[K comparable] struct {
 
 	// How the controller was built:
 	moved     bool             // by something else than a Builder
-	lifecycle bool             // with For or Primary
+	lifecycle *lifecycle       // nil without For or Primary
 	config    *queue.Config[K] // or nil
-	watches   []string         // their names
+	pollsFrom time.Duration
+	names     *names
 
+	waits   *wait.Waits[K]
+	queue   workqueue.TypedRateLimitingInterface[K] // the controller's, once it has started
 	adopted bool
 	route   bridge.Route[K]
 	loop    *loop.Queue[K] // nil unless the Mode is On
@@ -45,12 +52,14 @@ var _ bridge.Managed = (*unit[int])(nil)
 
 func (*unit[K]) ManagedByKit() {}
 
-func newUnit[K comparable](c stock.Controller[K], log logr.Logger) *unit[K] {
-	return &unit[K]{
+func newUnit[K comparable](c stock.Controller[K], mgr manager.Manager, l *lifecycle) *unit[K] {
+	u := &unit[K]{
 		name: c.Name, workers: c.Workers, fifo: stock.IsFIFO(*c.NewQueue),
-		stockQueue: *c.NewQueue, reconciler: *c.Do, log: log.WithValues("controller", c.Name),
-		started: make(chan struct{}),
+		stockQueue: *c.NewQueue, reconciler: *c.Do, log: mgr.GetLogger().WithValues("controller", c.Name),
+		lifecycle: l, names: new(names), started: make(chan struct{}),
 	}
+	u.waits = wait.New(wait.Config[K]{Set: slotsOf(mgr), Source: mgr, Lifecycle: l != nil, Wake: u.wake})
+	return u
 }
 
 func (u *unit[K]) install(c stock.Controller[K]) { *c.Do, *c.NewQueue = u, u.newQueue }
@@ -64,7 +73,7 @@ func (u *unit[K]) adopt(m *kitManager) error {
 		return fmt.Errorf("controller %q: %w", u.name, err)
 	}
 	u.adopted = true
-	if p, ok := any(u.route).(*bridge.Passthrough[reconcile.Request]); ok && m.mode == Audit && !u.lifecycle {
+	if p, ok := any(u.route).(*bridge.Passthrough[reconcile.Request]); ok && m.mode == Audit && u.lifecycle == nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.audited = append(m.audited, p)
@@ -74,14 +83,19 @@ func (u *unit[K]) adopt(m *kitManager) error {
 
 // assemble chooses u's route. It makes wakeq's in every Mode, so that a mistake shows before the flag is turned.
 func (u *unit[K]) assemble(s *settings) error {
-	a, err := u.assembleOn(s)
+	cfg := u.loopConfig(s)
+	a, err := u.assembleOn(cfg, s)
 	if err != nil {
 		return err
 	}
-	if u.route, u.loop = a, a.Loop; s.mode == On {
+	if s.mode == On {
+		u.route, u.loop = a, a.Loop
 		return nil
 	}
-	p := &bridge.Passthrough[K]{Stock: u.stockQueue, Config: forecast.Config{Name: u.name, FIFO: u.fifo, Lifecycle: u.lifecycle}}
+	p := &bridge.Passthrough[K]{Stock: u.stockQueue, Waits: u.waits, Config: forecast.Config{
+		Name: u.name, FIFO: u.fifo, Lifecycle: u.lifecycle != nil,
+		Workers: u.workers, SlowAfter: cmp.Or(cfg.Queue.Slow.After, s.slowAfter, defaultSlowAfter),
+	}}
 	if s.mode == Audit {
 		p.Report = (*shadow.Set)(s.report)
 	}
@@ -89,10 +103,10 @@ func (u *unit[K]) assemble(s *settings) error {
 	return nil
 }
 
-func (u *unit[K]) assembleOn(s *settings) (a *bridge.Assembly[K], err error) {
-	cfg := loop.Config[K]{Queue: u.queueConfig(s), Kit: true, FIFO: u.fifo, Lifecycle: u.lifecycle, LoosePolls: u.moved}
+func (u *unit[K]) assembleOn(cfg loop.Config[K], s *settings) (a *bridge.Assembly[K], err error) {
 	// One Config may be meant for all of a manager's controllers, whose watches differ.
-	known := slices.Concat(builtIn, u.watches)
+	watches := u.names.soFar()
+	known := slices.Concat(builtIn, watches)
 	for _, name := range cfg.Queue.Interrupts {
 		if u.config != nil && !slices.Contains(known, name) {
 			return nil, fmt.Errorf("Config.Interrupts has %q, which no event has: the names are %s", name, strings.Join(known, ", "))
@@ -113,25 +127,21 @@ func (u *unit[K]) assembleOn(s *settings) (a *bridge.Assembly[K], err error) {
 		reasonKey = bridge.UniqueReasonKey
 	}
 	a = bridge.Assemble(cfg, reasonKey)
-	for _, name := range u.watches {
+	a.Waits = u.waits
+	if u.lifecycle != nil {
+		a.Kind = u.lifecycle.kind
+	}
+	for _, name := range watches {
 		a.Loop.Named(name)
 	}
 	return a, nil
 }
 
-func (u *unit[K]) queueConfig(s *settings) (cfg queue.Config[K]) {
-	if u.config != nil {
-		return *u.config
-	}
-	if ofManager, ok := any(s.config).(func(string) queue.Config[K]); ok && ofManager != nil {
-		return ofManager(u.name)
-	}
-	return cfg
-}
-
 func (u *unit[K]) newQueue(name string, limiter workqueue.TypedRateLimiter[K]) workqueue.TypedRateLimitingInterface[K] {
 	q := u.route.NewQueue(name, limiter)
+	u.queue = q
 	if u.loop != nil {
+		u.names.registerWith(u.loop.TryNamed)
 		publish(u)
 	}
 	close(u.started)

@@ -9,8 +9,12 @@ import (
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/wakeq/wakeq/ctrlq/internal/bridge"
+	"github.com/wakeq/wakeq/ctrlq/internal/loop"
 )
 
 // A watch is one source of a Builder's controller, other than For. It shows the source a view of
@@ -19,6 +23,7 @@ type watch[K comparable] struct {
 	wiring    *wiring[K]
 	inner     source.TypedSource[K]
 	name      string     // or ""
+	kind      string     // of its objects, or "" if only they can tell
 	lifecycle *lifecycle // nil unless it is the primary one
 
 	// A cache of several namespaces calls one handler from an informer for each. They
@@ -36,7 +41,8 @@ type delivery struct {
 func (w *watch[K]) Start(ctx context.Context, q workqueue.TypedRateLimitingInterface[K]) error {
 	q = w.wiring.unit.route.Handler(q, w.name)
 	if pq, ok := q.(priorityqueue.PriorityQueue[K]); ok {
-		view := &watchQueue[K]{pq, w}
+		noting, _ := q.(bridge.Noting[K])
+		view := &watchQueue[K]{pq, noting, w}
 		if p, ok := q.(pausable); ok {
 			return w.inner.Start(ctx, &struct {
 				*watchQueue[K]
@@ -84,7 +90,8 @@ func (w *watch[K]) around(c change, deliver func()) {
 // A watchQueue is the queue as a watch's source sees it.
 type watchQueue[K comparable] struct {
 	priorityqueue.PriorityQueue[K]
-	watch *watch[K]
+	noting bridge.Noting[K] // nil unless the Mode is On
+	watch  *watch[K]
 }
 
 func (q *watchQueue[K]) Add(key K) { q.AddWithOpts(priorityqueue.AddOpts{}, key) }
@@ -101,8 +108,26 @@ func (q *watchQueue[K]) AddWithOpts(o priorityqueue.AddOpts, keys ...K) {
 	d, l := q.watch.current.Load(), q.watch.lifecycle
 	for i, key := range keys {
 		own := l != nil && d != nil && o.After <= 0 && !o.RateLimited && any(key) == any(keyOf(d.object())) && !d.heard.Swap(true)
-		if !own || l.hear(d.change, true, cmp.Or(o.Priority, new(int))) {
+		switch {
+		case own && !l.hear(d.change, true, cmp.Or(o.Priority, new(int))):
+		case q.noting != nil:
+			q.noting.AddFor(o, key, q.watch.why(d))
+		default:
 			q.PriorityQueue.AddWithOpts(o, keys[i:i+1]...)
 		}
 	}
+}
+
+// why returns what is known of an add during d, which is nil if the source has no informer.
+func (w *watch[K]) why(d *delivery) (why loop.Why) {
+	if d == nil {
+		return why
+	}
+	o := d.object()
+	why.Kind, why.NamespacedName, why.Unchanged = w.kind, client.ObjectKeyFromObject(o), d.listed || d.isResync()
+	if why.Kind == "" {
+		gvk, _ := w.wiring.kindOf(o) // a raw informer's objects need not be in the scheme
+		why.Kind = gvk.Kind
+	}
+	return why
 }

@@ -31,20 +31,17 @@ type wiring[K comparable] struct {
 	unit      *unit[K]
 	lifecycle *lifecycle // or nil
 	synced    syncs
+	names     *names
 
 	mu     sync.Mutex       // as a source may be added while the controller runs
 	wanted schema.GroupKind // that of Primary, until a watch has it
-	names  []string         // of the watches
 }
-
-// maxWatchNames leaves the reconciler 6 of a queue's 32 names, beside the 12 that are built in.
-const maxWatchNames = 14
 
 func wire[K comparable](b *Builder[K]) (*wiring[K], error) {
 	if err := stock.CheckSources(); err != nil {
 		return nil, err
 	}
-	w := &wiring[K]{Builder: b}
+	w := &wiring[K]{Builder: b, names: new(names)}
 	w.stock = builder.TypedControllerManagedBy[K](standIn{b.mgr, &tap{synced: &w.synced}})
 	if err := w.watchObject(); err != nil {
 		return nil, err
@@ -80,9 +77,10 @@ func (w *wiring[K]) build(r reconcile.TypedReconciler[K]) (controller.TypedContr
 	if err = cmp.Or(checkControllers(), err); err != nil {
 		return nil, err
 	}
-	u := newUnit(c, w.mgr.GetLogger())
-	u.lifecycle, u.config, u.watches = w.lifecycle != nil, w.config, w.names
-	if w.unit = u; w.lifecycle != nil {
+	u := newUnit(c, w.mgr, w.lifecycle)
+	u.config, u.pollsFrom, u.names = w.config, w.pollsFrom, w.names
+	w.unit = u
+	if w.lifecycle != nil {
 		w.lifecycle.unit = any(u).(*unit[reconcile.Request]) // watchObject has checked K
 	}
 	u.install(c)
@@ -101,6 +99,10 @@ func (w *wiring[K]) watchObject() error {
 	switch {
 	case w.object == nil && w.primary == nil && w.edits != nil:
 		return errors.New("WithEdits needs For or Primary")
+	case w.object == nil && w.primary == nil && w.tenant != nil:
+		return errors.New("WithTenant needs For or Primary")
+	case w.tenant != nil && w.config != nil && w.config.Group != nil:
+		return errors.New("WithTenant takes the place of Config.Group: leave one of them out")
 	case w.object == nil && w.primary == nil:
 		return nil
 	case w.object != nil && w.primary != nil:
@@ -108,11 +110,14 @@ func (w *wiring[K]) watchObject() error {
 	case reflect.TypeFor[K]() != reflect.TypeFor[reconcile.Request]():
 		return fmt.Errorf("For needs reconcile.Request, not %v, and so does Primary: use Watches", reflect.TypeFor[K]())
 	}
-	w.lifecycle = &lifecycle{edits: w.edits}
-	if w.primary != nil {
-		gvk, err := w.kindOf(w.primary)
-		w.wanted = gvk.GroupKind()
+	gvk, err := w.kindOf(cmp.Or(w.object, w.primary))
+	if err != nil {
 		return err
+	}
+	w.lifecycle = &lifecycle{kind: gvk.Kind, edits: w.edits, tenant: w.tenant}
+	if w.primary != nil {
+		w.wanted = gvk.GroupKind()
+		return nil
 	}
 	input, err := readOptions(w.filters, w.forOpts, builder.ForOption.ApplyToFor)
 	if err != nil {
@@ -156,14 +161,7 @@ func (w *wiring[K]) owns(object client.Object, opts []builder.OwnsOption) error 
 	if !input.EveryOwner {
 		ownerOpts = append(ownerOpts, handler.OnlyControllerOwner())
 	}
-	owner := w.object
-	if owner == nil {
-		owner = w.primary
-	}
-	if _, err := w.kindOf(owner); err != nil {
-		return err
-	}
-	h := handler.EnqueueRequestForOwner(w.mgr.GetScheme(), w.mgr.GetRESTMapper(), owner, ownerOpts...)
+	h := handler.EnqueueRequestForOwner(w.mgr.GetScheme(), w.mgr.GetRESTMapper(), cmp.Or(w.object, w.primary), ownerOpts...)
 	return w.watchInput(object, any(h).(handler.TypedEventHandler[client.Object, K]), input) // watchObject has checked K
 }
 
@@ -215,16 +213,11 @@ func (w *wiring[K]) newWatch(name string, src source.TypedSource[K]) (*watch[K],
 	if rewired != nil && !w.wanted.Empty() && gvk.GroupKind() == w.wanted {
 		named.lifecycle, w.wanted = w.lifecycle, schema.GroupKind{}
 	}
-	if name == "" && (slices.Contains(w.names, gvk.Kind) || len(w.names) < maxWatchNames && w.hasRoom()) {
-		named.name = gvk.Kind
-	}
-	if named.name != "" && !slices.Contains(w.names, named.name) {
-		w.names = append(w.names, named.name)
+	named.kind = gvk.Kind
+	if name == "" {
+		named.name = w.names.offer(gvk.Kind)
+	} else {
+		w.names.insist(name)
 	}
 	return named, nil
-}
-
-// hasRoom reports whether the reconciler has left a name for a source that is added later.
-func (w *wiring[K]) hasRoom() bool {
-	return w.unit == nil || w.unit.loop == nil || w.unit.loop.HasRoom()
 }

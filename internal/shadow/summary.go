@@ -29,6 +29,23 @@ type Summary struct {
 	SetAgain  int64 // deadlines that were dropped, and set again before their time
 	Dropped   int64 // deadlines that were dropped, and whose time is still to come
 	Skipped   int64 // calls on keys for which there was no room
+	Crowding  Crowding
+}
+
+// Crowding is what isolation would be worth. It is zero where the number of workers is not known.
+type Crowding struct {
+	Workers   int
+	SlowAfter time.Duration
+	For       time.Duration // how long every worker was in a slow run while other keys waited
+	SlowKeys  int           // how many keys the latest of those runs were for
+	Keys      []SlowKey     // those that held workers longest, the worst first
+}
+
+// A SlowKey is one whose runs have kept others waiting.
+type SlowKey struct {
+	Key  string
+	Runs int64
+	Held time.Duration // a worker, during Crowding.For
 }
 
 // A Loss is the deadlines that passed with no run, for one Cause.

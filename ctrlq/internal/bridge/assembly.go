@@ -3,6 +3,8 @@ package bridge
 import (
 	"context"
 	"fmt"
+	"iter"
+	"slices"
 	"sync"
 
 	"github.com/go-logr/logr"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/wakeq/wakeq/ctrlq/internal/loop"
 	"github.com/wakeq/wakeq/ctrlq/internal/stock"
+	"github.com/wakeq/wakeq/ctrlq/internal/wait"
 	"github.com/wakeq/wakeq/queue"
 )
 
@@ -22,9 +25,14 @@ const (
 	UniqueReasonKey = "wakeqReason"
 )
 
+// causesKey is that of the other objects that have caused it, if there are any.
+const causesKey = "wakeqCauses"
+
 // An Assembly is one controller's wakeq queue, and the parts that fit it to that controller.
 type Assembly[K comparable] struct {
-	Loop *loop.Queue[K]
+	Loop  *loop.Queue[K]
+	Waits *wait.Waits[K] // nil for an Adapter
+	Kind  string         // of the keys' own objects, if there is a lifecycle
 
 	reasonKey string
 	loggerKey any
@@ -32,7 +40,7 @@ type Assembly[K comparable] struct {
 
 // Assemble returns an Assembly that has no goroutine until NewQueue. It panics if cfg.Queue is invalid.
 func Assemble[K comparable](cfg loop.Config[K], reasonKey string) *Assembly[K] {
-	return &Assembly[K]{loop.New(cfg), reasonKey, stock.LoggerKey()}
+	return &Assembly[K]{Loop: loop.New(cfg), reasonKey: reasonKey, loggerKey: stock.LoggerKey()}
 }
 
 // NewQueue implements Route. It panics if it has been called before.
@@ -60,16 +68,21 @@ func (a *Assembly[K]) Hear(key K, e loop.Event, wanted bool, priority int) (add 
 
 // Reconcile implements Route.
 func (a *Assembly[K]) Reconcile(ctx context.Context, key K, r, stray reconcile.TypedReconciler[K]) (result reconcile.Result, err error) {
-	run := &runContext[K]{assembly: a}
-	if !a.Loop.Reconciling(key, &run.plan) {
+	c := &runContext[K]{run: assembledRun[K]{assembly: a}}
+	plan := &c.run.Plan
+	if !a.Loop.Reconciling(key, plan) {
 		return stray.Reconcile(ctx, key)
 	}
-	run.Context = run.plan.Context(ctx)
+	c.Context = plan.Context(ctx)
+	a.Waits.Begin(key, &c.run.Run)
 
 	told := panicked
-	defer func() { result.RequeueAfter = a.Loop.Returned(key, told) }()
-	result, err = r.Reconcile(run, key)
-	if err != nil && run.plan.Interrupted(err) {
+	defer func() {
+		c.run.End(told.Outcome)
+		result.RequeueAfter = a.Loop.Returned(key, told)
+	}()
+	result, err = r.Reconcile(c, key)
+	if err != nil && plan.Interrupted(err) {
 		told = loop.Result{Outcome: loop.Interrupted, Err: queue.ErrInterrupted}
 		return reconcile.Result{}, nil
 	}
@@ -77,11 +90,33 @@ func (a *Assembly[K]) Reconcile(ctx context.Context, key K, r, stray reconcile.T
 	return result, err
 }
 
+// An assembledRun is the Run of an Assembly.
+type assembledRun[K comparable] struct {
+	loop.Plan[K]
+	wait.Run[K]
+	assembly *Assembly[K]
+}
+
+func (r *assembledRun[K]) Remove() {
+	r.Plan.Remove()
+	r.Run.Remove()
+}
+
+// Causes puts the key's own object first.
+func (r *assembledRun[K]) Causes() []loop.Cause {
+	others, own := r.Plan.Causes()
+	req, named := any(r.Work.Key).(reconcile.Request)
+	self := loop.Cause{Kind: r.assembly.Kind, NamespacedName: req.NamespacedName}
+	if !own || !named || self.Kind == "" || slices.Contains(others, self) {
+		return others
+	}
+	return append([]loop.Cause{self}, others...)
+}
+
 // A runContext is all that a run allocates, unless it logs.
 type runContext[K comparable] struct {
 	context.Context
-	assembly *Assembly[K]
-	plan     loop.Plan[K]
+	run assembledRun[K]
 
 	logs   sync.Once
 	logger *logr.Logger
@@ -90,10 +125,10 @@ type runContext[K comparable] struct {
 func (c *runContext[K]) Value(key any) any {
 	switch key {
 	case runKey{}:
-		return &c.plan
+		return &c.run
 	case workKey{}:
-		return c.plan.Work
-	case c.assembly.loggerKey:
+		return c.run.Work
+	case c.run.assembly.loggerKey:
 		c.logs.Do(c.makeLogger)
 		return *c.logger
 	}
@@ -101,6 +136,21 @@ func (c *runContext[K]) Value(key any) any {
 }
 
 func (c *runContext[K]) makeLogger() {
-	logger := log.FromContext(c.Context, c.assembly.reasonKey, c.plan.Work.Reason.String())
+	fields := []any{c.run.assembly.reasonKey, c.run.Work.Reason.String()}
+	if others, _ := c.run.Plan.Causes(); others != nil {
+		fields = append(fields, causesKey, slices.Collect(Names(others)))
+	}
+	logger := log.FromContext(c.Context, fields...)
 	c.logger = &logger
+}
+
+// Names yields each cause as its kind and name.
+func Names(causes []loop.Cause) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, c := range causes {
+			if !yield(c.String()) {
+				return
+			}
+		}
+	}
 }

@@ -2,5 +2,5 @@
 // reconciler and metrics. An Assembly puts a controller on wakeq, for the kit, its manager, the
 // Adapter and kittest alike. A Passthrough leaves one on its stock queue.
 //
-// It imports loop, forecast, stock, queue and controller-runtime, but not its manager.
+// It imports loop, wait, forecast, stock, queue and controller-runtime, but not its manager.
 package bridge

@@ -14,6 +14,7 @@ import (
 	"github.com/wakeq/wakeq/ctrlq/internal/forecast"
 	"github.com/wakeq/wakeq/ctrlq/internal/loop"
 	"github.com/wakeq/wakeq/ctrlq/internal/stock"
+	"github.com/wakeq/wakeq/ctrlq/internal/wait"
 	"github.com/wakeq/wakeq/internal/shadow"
 	"github.com/wakeq/wakeq/queue"
 )
@@ -21,6 +22,7 @@ import (
 // A Passthrough is the Route of a controller that keeps its stock queue.
 type Passthrough[K comparable] struct {
 	Stock stock.QueueMaker[K]
+	Waits *wait.Waits[K]
 
 	// With a Report, the controller is audited.
 	Report *shadow.Set
@@ -69,7 +71,9 @@ func (p *Passthrough[K]) Suspect(key K, gone bool) {
 
 // Reconcile implements Route. The run's nearest deadline becomes its RequeueAfter.
 func (p *Passthrough[K]) Reconcile(ctx context.Context, key K, r, _ reconcile.TypedReconciler[K]) (result reconcile.Result, err error) {
-	run, ending := new(stockRun), forecast.Ending{Outcome: loop.Failed}
+	run, ending := new(stockRun[K]), forecast.Ending{Outcome: loop.Failed}
+	p.Waits.Begin(key, &run.Run)
+	defer func() { run.End(ending.Outcome) }()
 	if f := p.forecast.Load(); f != nil {
 		f.Started(key)
 		defer func() {
@@ -98,15 +102,17 @@ func nearest(calls []forecast.Call) (d time.Duration, ok bool) {
 }
 
 // A stockRun notes the calls of a Run, as a stock queue has only a RequeueAfter to make of them.
-type stockRun struct {
-	noRun
+type stockRun[K comparable] struct {
+	noPlan
+	wait.Run[K]
+
 	mu    sync.Mutex
 	calls []forecast.Call
 	made  []time.Time // when each was
 	ended bool
 }
 
-func (r *stockRun) note(c forecast.Call) {
+func (r *stockRun[K]) note(c forecast.Call) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.ended {
@@ -115,7 +121,7 @@ func (r *stockRun) note(c forecast.Call) {
 }
 
 // end returns the calls, with their times counted from its first call.
-func (r *stockRun) end() []forecast.Call {
+func (r *stockRun[K]) end() []forecast.Call {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i, made := range r.made {
@@ -125,13 +131,17 @@ func (r *stockRun) end() []forecast.Call {
 	return r.calls
 }
 
-func (r *stockRun) After(name string, d time.Duration, policy queue.Policy) {
+func (r *stockRun[K]) After(name string, d time.Duration, policy queue.Policy) {
 	r.note(forecast.Call{Name: name, Cancel: policy == queue.Replace, Set: true, Left: max(d, 0)})
 }
 
-func (r *stockRun) Poll(period time.Duration) {
+func (r *stockRun[K]) Poll(period time.Duration) {
 	r.note(forecast.Call{Name: "poll", Cancel: true, Set: period > 0, Left: max(period, 0), Period: max(period, 0)})
 }
 
-func (r *stockRun) Cancel(name string) { r.note(forecast.Call{Name: name, Cancel: true}) }
-func (r *stockRun) Remove()            { r.note(forecast.Call{Cancel: true}) }
+func (r *stockRun[K]) Cancel(name string) { r.note(forecast.Call{Name: name, Cancel: true}) }
+
+func (r *stockRun[K]) Remove() {
+	r.note(forecast.Call{Cancel: true})
+	r.Run.Remove()
+}

@@ -6,11 +6,14 @@ import (
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/wakeq/wakeq/ctrlq/internal/loop"
 	"github.com/wakeq/wakeq/ctrlq/internal/stock"
 	"github.com/wakeq/wakeq/queue"
+	"github.com/wakeq/wakeq/slots"
 )
 
 // A Route is what a controller of the kit runs on: an Assembly or a Passthrough.
@@ -24,6 +27,11 @@ type Route[K comparable] interface {
 	Handler(q workqueue.TypedRateLimitingInterface[K], name string) workqueue.TypedRateLimitingInterface[K]
 	// Hear tells of an event of key's own object. It reports whether the caller has yet to add key.
 	Hear(key K, e loop.Event, wanted bool, priority int) (add bool)
+}
+
+// Noting is what an Assembly's Handler returns: a queue that keeps the causes of adds.
+type Noting[K comparable] interface {
+	AddFor(o priorityqueue.AddOpts, key K, why loop.Why)
 }
 
 // Managed is the reconciler of a controller that the kit has put on a Route.
@@ -40,6 +48,13 @@ type Run interface {
 	PauseGroup(d time.Duration)
 	Remove()
 	Interruptible(ctx context.Context) context.Context
+	Causes() []loop.Cause
+	Unchanged() bool
+
+	WakeOn(ctx context.Context, object client.Object) error
+	Acquire(wanted ...slots.Slot) (bool, error)
+	Restore(held ...slots.Slot) error
+	Release()
 }
 
 // The keys of a context's values.
@@ -90,17 +105,27 @@ func resultOf(result reconcile.Result, err error) loop.Result {
 	return r
 }
 
-// NoRun is a Run whose methods do nothing.
+// NoRun is a Run whose methods do nothing, and that gets every slot.
 var NoRun Run = noRun{}
 
-type noRun struct{}
+type noRun struct{ noPlan }
 
-func (noRun) Why() (reason queue.Reason, hot bool)              { return reason, false }
-func (noRun) Now() time.Time                                    { return time.Now() }
-func (noRun) After(string, time.Duration, queue.Policy)         {}
-func (noRun) Cancel(string)                                     {}
-func (noRun) Poll(time.Duration)                                {}
-func (noRun) Hold(time.Duration)                                {}
-func (noRun) PauseGroup(time.Duration)                          {}
-func (noRun) Remove()                                           {}
-func (noRun) Interruptible(ctx context.Context) context.Context { return ctx }
+func (noRun) Remove()                                     {}
+func (noRun) WakeOn(context.Context, client.Object) error { return nil }
+func (noRun) Acquire(...slots.Slot) (bool, error)         { return true, nil }
+func (noRun) Restore(...slots.Slot) error                 { return nil }
+func (noRun) Release()                                    {}
+
+// A noPlan is the part of a Run that only wakeq's queue can do.
+type noPlan struct{}
+
+func (noPlan) Why() (reason queue.Reason, hot bool)              { return reason, false }
+func (noPlan) Now() time.Time                                    { return time.Now() }
+func (noPlan) After(string, time.Duration, queue.Policy)         {}
+func (noPlan) Cancel(string)                                     {}
+func (noPlan) Poll(time.Duration)                                {}
+func (noPlan) Hold(time.Duration)                                {}
+func (noPlan) PauseGroup(time.Duration)                          {}
+func (noPlan) Interruptible(ctx context.Context) context.Context { return ctx }
+func (noPlan) Causes() []loop.Cause                              { return nil }
+func (noPlan) Unchanged() bool                                   { return false }

@@ -21,12 +21,19 @@ func (v *view[K]) Add(key K)                       { v.source.Enqueue(loop.Add{}
 func (v *view[K]) AddAfter(key K, d time.Duration) { v.enqueue(loop.Add{After: d}, key) }
 func (v *view[K]) AddRateLimited(key K)            { v.enqueue(loop.Add{RateLimited: true}, key) }
 
-func (v *view[K]) AddWithOpts(o priorityqueue.AddOpts, keys ...K) {
+func (v *view[K]) AddWithOpts(o priorityqueue.AddOpts, keys ...K) { v.enqueue(addOf(o), keys...) }
+
+// AddFor implements Noting.
+func (v *view[K]) AddFor(o priorityqueue.AddOpts, key K, why loop.Why) {
+	v.source.EnqueueFor(addOf(o), key, &why)
+}
+
+func addOf(o priorityqueue.AddOpts) loop.Add {
 	add := loop.Add{After: o.After, RateLimited: o.RateLimited}
 	if o.Priority != nil {
 		add.Priority, add.HasPriority = *o.Priority, true
 	}
-	v.enqueue(add, keys...)
+	return add
 }
 
 func (v *view[K]) enqueue(add loop.Add, keys ...K) {

@@ -15,6 +15,8 @@ type Config struct {
 	Name      string
 	FIFO      bool
 	Lifecycle bool // Hear is told of the keys' own objects
+	Workers   int
+	SlowAfter time.Duration
 }
 
 // A Forecast is told of each request before the stock queue has it, and of each run.
@@ -28,6 +30,7 @@ type Forecast[K comparable] struct {
 	delays    []time.Duration // the limiter's shortest after so many failures, or 0 if it has not been seen
 	summary   shadow.Summary
 	losses    shadow.Losses[K]
+	crowding  crowding[K]
 }
 
 // New returns the Forecast of a queue that has just been made.
@@ -39,7 +42,10 @@ func New[K comparable](cfg Config) *Forecast[K] {
 	if cfg.Lifecycle {
 		s.Swap = "the kit and its builder's lifecycle"
 	}
-	return &Forecast[K]{cfg: cfg, epoch: time.Now(), keys: map[K]*record{}, summary: s}
+	return &Forecast[K]{
+		cfg: cfg, epoch: time.Now(), keys: map[K]*record{}, summary: s,
+		crowding: crowding[K]{workers: cfg.Workers, after: cfg.SlowAfter, running: map[K]instant{}},
+	}
 }
 
 // An Add is one call on the stock queue.
@@ -122,6 +128,8 @@ func (f *Forecast[K]) Suspect(key K, gone bool) {
 func (f *Forecast[K]) Started(key K) {
 	f.update(key, func(r *record, now instant) {
 		f.summary.Runs++
+		f.crowding.waited(r.waitingSince())
+		f.crowding.start(key, now)
 		for _, t := range r.lost {
 			f.losses.Ran(key, t.cause, t.at, now)
 		}
@@ -160,6 +168,7 @@ func (f *Forecast[K]) Returned(key K, e Ending) {
 			return
 		}
 		stale := r.stale
+		r.slow = f.crowding.end(key, now)
 		r.running, r.stale, r.since = false, false, now
 		switch {
 		case e.Outcome == loop.Failed:
@@ -198,8 +207,9 @@ func (f *Forecast[K]) IsShutDown() bool {
 func (f *Forecast[K]) Summary() shadow.Summary {
 	f.mu.Lock()
 	f.catchUp()
-	s, losses := f.summary, f.losses
+	s, losses, crowding := f.summary, f.losses, f.crowding.snapshot(f.summary.Watched)
 	f.mu.Unlock()
+	s.Crowding = crowding.summary(s.Watched)
 	losses.Fill(&s, f.epoch)
 	return s
 }
@@ -210,9 +220,12 @@ func (f *Forecast[K]) catchUp() {
 		return
 	}
 	f.summary.Watched = time.Since(f.epoch)
+	waiting := never
 	for key, r := range f.keys {
 		f.advance(key, r, f.summary.Watched)
+		waiting = min(waiting, r.waitingSince())
 	}
+	f.crowding.waited(waiting)
 }
 
 // update brings key's record up to date, and lets change alter it.

@@ -29,6 +29,7 @@ type record struct {
 	stockAt  instant // its one timer
 	dueSince instant // never if it owes the key no run
 	running  bool
+	slow     bool    // was its latest run
 	since    instant // when the latest run started, or if it has ended, when that was
 	echo     *Add    // what the worker has yet to add for it
 	failing  bool    // and the limiter has yet to tell the delay of its retry
@@ -137,4 +138,12 @@ func (r *record) blame(e Ending) {
 // quiet reports whether neither queue has anything in hand for the key.
 func (r *record) quiet() bool {
 	return !r.running && r.echo == nil && !r.failing && r.limited == 0 && r.dueSince == never && r.stockAt == never && len(r.timers) == 0
+}
+
+// waitingSince returns when the key began to wait for a worker, or never. So does a slow key, to which isolation would give none.
+func (r *record) waitingSince() instant {
+	if r.running || r.slow {
+		return never
+	}
+	return max(r.dueSince, r.since)
 }

@@ -36,6 +36,9 @@ type lifecycle[K comparable] struct {
 	limited shrink.Map[K, struct{}] // a handler has asked for the retry, and no run has served that
 }
 
+// unchanged returns the triggers of the events that no change has caused.
+func (l *lifecycle[K]) unchanged() hook.Set { return l.sets[Listed] | l.sets[Resynced] }
+
 // registerLifecycle returns the set of the events' triggers.
 func (q *Queue[K]) registerLifecycle() (all hook.Set) {
 	for e, name := range EventNames {
@@ -80,6 +83,7 @@ func (q *Queue[K]) comeOrGo(key K, e Event, wanted bool, priority int) {
 		}
 		q.Native.Forget(key)
 		fired = q.hook.Reset(key, ^keep, l.sets[e], wanted)
+		q.pruneCauses(key)
 		if r != nil {
 			r.stale, r.unheard = true, !fired
 		}
@@ -102,6 +106,9 @@ func (q *Queue[K]) comeOrGo(key K, e Event, wanted bool, priority int) {
 func (q *Queue[K]) forgetDeletionIfIdle(key K) {
 	if _, deleted := q.lifecycle.deleted.Get(key); deleted && q.hook.Facts(key) == (hook.Facts{}) {
 		q.lifecycle.deleted.Delete(key)
+		if q.tenants != nil {
+			q.tenants.forgetIfGone(key)
+		}
 	}
 }
 

@@ -15,6 +15,8 @@ type Plan[K comparable] struct {
 
 	q         *Queue[K]
 	interrupt *interruptible // or nil
+	causes    []Cause
+	unchanged bool // so were the events of other kinds, and there is no other cause
 
 	// Under q.mu:
 	stale         bool
@@ -67,7 +69,12 @@ func (p *Plan[K]) Hold(d time.Duration) {
 }
 
 // Remove drops the key's timers, gates and failures.
-func (p *Plan[K]) Remove() { p.unlessStale(false, (*queue.Queue[K]).Remove) }
+func (p *Plan[K]) Remove() {
+	p.unlessStale(false, func(q *queue.Queue[K], key K) {
+		q.Remove(key)
+		p.q.pruneCauses(key)
+	})
+}
 
 // PauseGroup pauses the group that the run counts against. That is about the tenant and
 // not the object, so it counts even if the run is stale.

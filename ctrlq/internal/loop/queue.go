@@ -25,6 +25,9 @@ type Config[K comparable] struct {
 	Kit        bool
 	Lifecycle  bool // Hear may be called
 	LoosePolls bool // a poll lasts only while each of its runs asks for it again
+	Tenants    bool // SetTenant says which group a key is in, in place of Queue.Group
+
+	PollsFrom time.Duration // a RequeueAfter that is this long has low priority and jitter; 0 for none
 }
 
 // A Queue is a wakeq queue, and what is known of the runs that it has handed out.
@@ -37,6 +40,8 @@ type Queue[K comparable] struct {
 	after, retry, requeue queue.Trigger[K]
 	reschedule            func(key K, d time.Duration, priority int) // Replace on requeue, lowering no priority
 	lifecycle             lifecycle[K]
+	tenants               *tenants[K] // or nil
+	causes                causes[K]
 	retries, noDeadlines  hook.Set // the retry's trigger, and all whose firings are no deadlines
 
 	// Start sets these two before any worker or handler has the queue.
@@ -70,9 +75,14 @@ func New[K comparable](cfg Config[K]) *Queue[K] {
 			cfg.Requeue = queue.Earliest
 		}
 	}
+	var groups *tenants[K]
+	if cfg.Tenants {
+		groups = new(tenants[K])
+		cfg.Queue.Group = groups.of
+	}
 	native := queue.New(cfg.Queue)
 	q := &Queue[K]{
-		Native: native, cfg: cfg, hook: hook.Of(native),
+		Native: native, cfg: cfg, hook: hook.Of(native), tenants: groups,
 		after: native.Trigger("after"), retry: native.Trigger("retry"), requeue: native.Trigger("requeue"),
 		limiter: cfg.Queue.Limiter,
 		working: make(chan struct{}),
@@ -80,7 +90,7 @@ func New[K comparable](cfg Config[K]) *Queue[K] {
 		named:   map[string]bool{"after": true},
 	}
 	q.reschedule = q.hook.Rescheduler("requeue")
-	q.handlers = Source[K]{q: q, events: native.Trigger("add"), timers: q.after}
+	q.handlers = Source[K]{q: q, events: native.Trigger("add"), timers: q.after, eventSet: q.hook.Set("add"), timerSet: q.hook.Set("after")}
 	q.retries, q.noDeadlines, q.ofHandlers = q.hook.Set("retry"), q.hook.Set("retry"), q.hook.Set("add", "after")
 	q.ctx, q.stop = context.WithCancel(context.Background())
 	if !cfg.Kit {

@@ -1,7 +1,10 @@
 package loop
 
 import (
+	"cmp"
+	"errors"
 	"math"
+	"math/rand/v2"
 	"time"
 
 	"github.com/wakeq/wakeq/internal/hook"
@@ -39,6 +42,7 @@ func (q *Queue[K]) Reconciling(key K, p *Plan[K]) bool {
 	q.retryForHandler(r)
 	p.q, p.Work, p.stale = q, r.Work, r.stale
 	r.phase, r.plan, r.result = reconciling, p, Result{}
+	q.takeCauses(p)
 	return true
 }
 
@@ -81,6 +85,7 @@ func (q *Queue[K]) apply(r *run[K]) {
 	retries := result.Outcome == Failed || result.Outcome == Interrupted
 	requeues := result.After > 0 && result.Outcome == Succeeded || result.After != 0 && q.cfg.AlwaysRequeue
 
+	defer q.endCauses(r, retries && !r.stale)
 	if !r.retryAsked {
 		q.lifecycle.limited.Delete(key)
 	}
@@ -116,20 +121,33 @@ func (q *Queue[K]) conclude(r *run[K], err error, requeued bool) {
 // requeueAfter sets the run's RequeueAfter.
 func (q *Queue[K]) requeueAfter(r *run[K], d time.Duration, priority int, explicit bool) {
 	q.sink.Retried(d)
-	if q.cfg.Requeue == queue.Replace && !explicit {
+	switch {
+	case q.cfg.PollsFrom > 0 && d >= q.cfg.PollsFrom && !explicit:
+		early := time.Duration(rand.Float64() * cmp.Or(q.cfg.Queue.Jitter, pollJitter) * float64(d))
+		q.requeue.WithPriority(Low).After(r.Key, max(d-max(early, 0), 1), q.cfg.Requeue)
+	case q.cfg.Requeue == queue.Replace && !explicit:
 		q.reschedule(r.Key, d, priority) // or one resync would lower a poll's priority for ever
-	} else {
+	default:
 		q.requeue.WithPriority(priority).After(r.Key, d, q.cfg.Requeue)
 	}
 }
 
+// pollJitter is the most of a RequeueAfter that is taken off it when it counts as a poll, unless the Config has a Jitter.
+const pollJitter = 0.1
+
 // fail ends a run that needs a retry. Finish counts the failure and sets the retry by the
 // RetryPolicy, unless one has been asked for during the run.
 func (q *Queue[K]) fail(r *run[K], priority int) {
-	if q.cfg.Kit && !r.plan.interrupted() {
+	if q.cfg.Kit && !r.plan.interrupted() && !saysWhen(r.result.Err) {
 		q.retryAsStock(r, priority)
 	}
 	q.Native.FinishWithPriority(r.Key, r.result.Err, priority)
+}
+
+// saysWhen reports whether err has the delay of its retry, which Finish obeys.
+func saysWhen(err error) bool {
+	var e *queue.RetryAfterError
+	return errors.As(err, &e) && e != nil && e.Delay > 0
 }
 
 // retryAsStock asks for the retry wherever the stock queue's is not that of the RetryPolicy Replace.

@@ -1,7 +1,6 @@
 package loop
 
 import (
-	"math/bits"
 	"time"
 
 	"github.com/wakeq/wakeq/internal/hook"
@@ -43,6 +42,8 @@ const Low = -100
 type Source[K comparable] struct {
 	q              *Queue[K]
 	events, timers queue.Trigger[K]
+	eventSet       hook.Set
+	timerSet       hook.Set
 	urgent         *urgency[K] // or nil
 }
 
@@ -59,18 +60,18 @@ func (q *Queue[K]) Handlers() Source[K] { return q.handlers }
 
 // Named registers a trigger, and returns the Change that puts events and delayed adds on it.
 func (q *Queue[K]) Named(name string) Change[K] {
-	events := q.Native.Trigger(name)
-	timers := events
+	events, eventSet := q.Native.Trigger(name), q.hook.Set(name)
+	timers, timerSet := events, eventSet
 	if name == "add" || setByRuns(name) {
-		timers = q.after
+		timers, timerSet = q.after, q.handlers.timerSet
 	} else {
 		q.mu.Lock()
 		defer q.mu.Unlock()
 		q.named[name] = true
-		q.ofHandlers |= q.hook.Set(name)
+		q.ofHandlers |= eventSet
 	}
 	return func(s Source[K]) Source[K] {
-		s.events, s.timers = events, timers
+		s.events, s.timers, s.eventSet, s.timerSet = events, timers, eventSet, timerSet
 		return s
 	}
 }
@@ -93,46 +94,52 @@ func (s *Source[K]) Forget(key K) { s.q.limiter.Forget(key) }
 
 // Enqueue makes the add for each key.
 func (s *Source[K]) Enqueue(a Add, keys ...K) {
-	if s.q.ctx.Err() != nil {
-		return
-	}
-	a.Priority = s.q.rank(a.Priority)
 	for _, key := range keys {
-		if key == key { //nolint:gocritic,staticcheck // a limiter could never forget NaN
-			s.enqueue(a, key)
-		}
+		s.EnqueueFor(a, key, nil)
 	}
 }
 
-func (s *Source[K]) enqueue(a Add, key K) {
+// EnqueueFor makes the add, and unless why is nil, keeps that for the run that serves it.
+func (s *Source[K]) EnqueueFor(a Add, key K, why *Why) {
 	q := s.q
-	if a.RateLimited {
-		if d := q.limiter.When(key); a.After == 0 || d < a.After {
-			q.askRetry(key, d, a.Priority)
-			return
-		}
+	if q.ctx.Err() != nil || key != key { //nolint:gocritic,staticcheck // a limiter could never forget NaN
+		return
 	}
+	a.Priority = q.rank(a.Priority)
+	if why == nil && a.After <= 0 && !a.RateLimited && s.urgent == nil {
+		s.events.WithPriority(a.Priority).Add(key)
+		return
+	}
+	var backoff time.Duration
+	if a.RateLimited {
+		backoff = q.limiter.When(key)
+		a.RateLimited = a.After == 0 || backoff < a.After
+	}
+	policy := queue.Earliest
+	if !a.RateLimited && a.After > 0 && q.cfg.Queue.Policy != nil {
+		policy = q.cfg.Queue.Policy(key)
+	}
+
+	// The lock keeps an add from falling between urge's look at a timer and its firing, and a note with its add.
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	trigger := s.eventSet
 	switch {
+	case a.RateLimited:
+		trigger = q.retries
+		q.askRetry(key, backoff, a.Priority)
 	case a.After > 0:
-		q.delay(s.timers.WithPriority(a.Priority), key, a.After)
+		trigger = s.timerSet
+		q.sink.Retried(a.After)
+		s.timers.WithPriority(a.Priority).After(key, a.After, policy)
 	case s.urgent != nil && a.Priority >= 0:
 		q.urge(s.urgent, key)
 	default:
 		s.events.WithPriority(a.Priority).Add(key)
 	}
-}
-
-// delay makes a handler's delayed add. The lock keeps it from falling between urge's
-// look at the timer and its firing.
-func (q *Queue[K]) delay(t queue.Trigger[K], key K, d time.Duration) {
-	policy := queue.Earliest
-	if q.cfg.Queue.Policy != nil {
-		policy = q.cfg.Queue.Policy(key)
+	if why != nil {
+		q.note(key, why, trigger, a.RateLimited || a.After > 0)
 	}
-	q.sink.Retried(d)
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	t.After(key, d, policy)
 }
 
 // urge makes an urgent event, which is a deadline of now. That would use up a timer
@@ -140,8 +147,6 @@ func (q *Queue[K]) delay(t queue.Trigger[K], key K, d time.Duration) {
 // either can happen, the trigger gets a plain event, and "add" gets the deadline:
 // nothing else sets that timer.
 func (q *Queue[K]) urge(u *urgency[K], key K) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
 	t := u.Trigger
 	if _, armed := q.deadline(key, u.name); armed || setByRuns(u.name) || q.cfg.Queue.Policy != nil && q.named[u.name] {
 		t.Add(key)
@@ -152,8 +157,6 @@ func (q *Queue[K]) urge(u *urgency[K], key K) {
 
 // askRetry makes a handler's rate-limited add. No outcome of a run in progress cancels that.
 func (q *Queue[K]) askRetry(key K, d time.Duration, priority int) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
 	policy := queue.Earliest
 	if r := q.runs.find(key); r != nil {
 		if q.cfg.Kit && !q.cfg.FIFO && !r.retryAsked && !q.isExtra(q.hook.Facts(key)) {
@@ -178,7 +181,9 @@ func (q *Queue[K]) deadline(key K, trigger string) (when time.Time, armed bool) 
 	return when, false
 }
 
-// HasRoom reports whether another trigger can be registered.
-func (q *Queue[K]) HasRoom() bool {
-	return len(q.hook.Triggers()) < bits.OnesCount32(uint32(^hook.Set(0)))
+// TryNamed registers a trigger as Named does, and reports false if the queue has no room for it.
+func (q *Queue[K]) TryNamed(name string) (ok bool) {
+	defer func() { ok = recover() == nil }()
+	q.Named(name)
+	return true
 }

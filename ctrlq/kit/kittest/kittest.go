@@ -1,7 +1,7 @@
 // Package kittest runs a reconciler in a unit test, with no manager: for a given Reason,
-// and with the deadlines that it sets in plain sight.
+// and with the deadlines that it sets and what it waits for in plain sight.
 //
-// It imports queue and controller-runtime, but not its manager.
+// It imports queue, slots and controller-runtime, but not its manager.
 package kittest
 
 import (
@@ -13,7 +13,9 @@ import (
 
 	"github.com/wakeq/wakeq/ctrlq/internal/bridge"
 	"github.com/wakeq/wakeq/ctrlq/internal/loop"
+	"github.com/wakeq/wakeq/ctrlq/internal/wait"
 	"github.com/wakeq/wakeq/queue"
+	"github.com/wakeq/wakeq/slots"
 )
 
 // A Controller calls a reconciler as a real one would, on real queues whose clock stands
@@ -22,6 +24,7 @@ type Controller[K comparable] struct {
 	reconciler reconcile.TypedReconciler[K]
 	clock      stoppedClock
 	assemblies map[K]*bridge.Assembly[K] // one for each key, so that no other is ever ahead of it
+	waits      *wait.Waits[K]
 }
 
 // New returns a Controller for r, whose context works with kit.RunFrom and ctrlq.WorkFrom.
@@ -30,7 +33,11 @@ func New[K comparable](r reconcile.TypedReconciler[K]) *Controller[K] {
 	if r == nil {
 		panic("kittest: the reconciler is nil")
 	}
-	return &Controller[K]{r, stoppedClock(time.Now()), map[K]*bridge.Assembly[K]{}}
+	c := &Controller[K]{reconciler: r, clock: stoppedClock(time.Now()), assemblies: map[K]*bridge.Assembly[K]{}}
+	c.waits = wait.New(wait.Config[K]{Set: new(slots.Set), Lifecycle: true, Wake: func(key K, reason string, _ loop.Cause) {
+		c.assemblies[key].Loop.Native.Trigger(reason).Add(key)
+	}})
+	return c
 }
 
 // An Outcome is what a run returned, and what is planned for its key afterwards.
@@ -43,6 +50,12 @@ type Outcome struct {
 	Deadlines map[string]time.Duration
 	// Hold and GroupPause are the time left of each, or 0.
 	Hold, GroupPause time.Duration
+
+	// WakesOn has the objects that the key waits for, sorted, as in "Secret shop/token". None of them ever changes.
+	WakesOn []string
+	// Slots are those that it holds or waits for. The keys of one Controller share them, and one
+	// whose places have been set aside has "slot" in the Reason of its next run.
+	Slots slots.Status
 }
 
 // Reconcile runs key once for the given names, such as "edit" or "cleanup", or for "add"
@@ -59,6 +72,7 @@ func (c *Controller[K]) Reconcile(ctx context.Context, key K, reason ...string) 
 	// A deletion comes first, as it drops what the key has.
 	for _, e := range []loop.Event{loop.Deleted, loop.Created} {
 		if slices.Contains(reason, loop.EventNames[e]) {
+			c.waits.Hear(key, e, true)
 			q.Hear(key, e, true, 0)
 		}
 	}
@@ -68,6 +82,7 @@ func (c *Controller[K]) Reconcile(ctx context.Context, key K, reason ...string) 
 	q.Native.PauseGroup("", 0)
 	o.Result, o.Err = c.work(bridge.InTest(ctx), a)
 
+	o.WakesOn, o.Slots = c.waits.Objects(key), c.waits.Holders.Explain(key)
 	now, status := c.clock.Now(), q.Native.Explain(key)
 	o.Deadlines = map[string]time.Duration{}
 	for _, t := range status.Timers {
@@ -88,6 +103,7 @@ func (c *Controller[K]) Reconcile(ctx context.Context, key K, reason ...string) 
 func (c *Controller[K]) assemblyOf(key K) *bridge.Assembly[K] {
 	if c.assemblies[key] == nil {
 		c.assemblies[key] = bridge.Assemble(loop.Config[K]{Kit: true, Lifecycle: true, Queue: queue.Config[K]{Clock: c.clock}}, bridge.ReasonKey)
+		c.assemblies[key].Waits = c.waits
 		c.assemblies[key].NewQueue("", nil)
 	}
 	return c.assemblies[key]

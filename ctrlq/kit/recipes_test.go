@@ -1,0 +1,205 @@
+package kit_test
+
+import (
+	"context"
+	"fmt"
+	"hash/fnv"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/wakeq/wakeq/ctrlq/kit"
+	"github.com/wakeq/wakeq/queue"
+	"github.com/wakeq/wakeq/slots"
+)
+
+// This file runs the recipes of the docs.
+
+func TestRecipeWaitForADependency(t *testing.T) {
+	inWorld(t, func(s *stage, w *world) {
+		r := s.GetCache()
+		s.serve(1, func(ctx context.Context, name string, _ int) (reconcile.Result, error) {
+			req := request(name)
+			secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: req.Namespace, Name: "tls"}}
+			if err := r.Get(ctx, client.ObjectKeyFromObject(secret), secret); client.IgnoreNotFound(err) != nil {
+				return reconcile.Result{}, err
+			}
+			if len(secret.Data["tls.crt"]) == 0 {
+				return reconcile.Result{}, kit.RunFrom(ctx).WakeOn(secret)
+			}
+			return reconcile.Result{}, nil
+		})
+		w.put(app("app"))
+		tls := secret("tls")
+		for i, data := range []string{"", "a certificate", "the next"} {
+			s.until(time.Duration(i+1) * time.Minute)
+			tls.Data = map[string][]byte{"tls.crt": []byte(data)}
+			w.put(tls)
+		}
+		s.until(time.Hour)
+		s.wantRuns("1s create", "1m0s Secret", "2m0s Secret")
+	})
+}
+
+// A vault makes backups of five minutes, and outlives the operator.
+type vault struct {
+	mu      sync.Mutex
+	started map[string]time.Time
+	most    int
+}
+
+func (s *vault) inFlight() (n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, at := range s.started {
+		if time.Since(at) < 5*time.Minute {
+			n++
+		}
+	}
+	return n
+}
+
+func (s *vault) phase(name string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch at, started := s.started[name]; {
+	case !started:
+		return "pending"
+	case time.Since(at) < 5*time.Minute:
+		return "running"
+	}
+	return "done"
+}
+
+func (s *vault) start(name string) error {
+	n := s.inFlight() + 1
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.started[name], s.most = time.Now(), max(s.most, n)
+	return nil
+}
+
+func (s *vault) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	run, backups := kit.RunFrom(ctx), slots.Slot{Name: "backups", Limit: 2}
+	check := reconcile.Result{RequeueAfter: time.Minute}
+	switch s.phase(req.Name) {
+	case "pending":
+		if held, err := run.Acquire(backups); !held {
+			return reconcile.Result{}, err // nil: the key runs again when its turn comes
+		}
+		if s.inFlight() >= backups.Limit { // after a restart, before those have taken their places back
+			run.Release()
+			return reconcile.Result{RequeueAfter: time.Second}, nil
+		}
+		return check, s.start(req.Name)
+	case "running":
+		return check, run.Restore(backups)
+	}
+	run.Release()
+	return reconcile.Result{}, nil
+}
+
+func TestRecipeLimitOperationsInFlightThroughARestart(t *testing.T) {
+	inWorld(t, func(s *stage, w *world) {
+		backups := &vault{started: map[string]time.Time{}}
+		ctx, stop := context.WithCancel(s.t.Context())
+		s.check(kit.ControllerManagedBy(stoppable{s, ctx}).For(app("")).Complete(backups))
+		for i := range 10 {
+			w.put(app(strconv.Itoa(i)))
+		}
+		s.startOn(s)
+		s.until(7 * time.Minute)
+		stop()
+
+		// Pending objects come first in the next process's list.
+		after, epoch := new(world), s.epoch
+		for i := range 10 {
+			after.put(app(strconv.Itoa(9 - i)))
+		}
+		mgr, err := kit.NewManager(nowhere, after.options())
+		s.check(err)
+		s.check(kit.ControllerManagedBy(mgr).For(app("")).Complete(s.recorded(func(ctx context.Context, name string, _ int) (reconcile.Result, error) {
+			return backups.Reconcile(ctx, request(name))
+		})))
+		s.startOn(mgr)
+		s.epoch = epoch
+		s.until(26 * time.Minute)
+		if runs := len(s.runsOf("")); backups.most != 2 || len(backups.started) != 10 || backups.inFlight() != 0 || runs > 70 {
+			t.Errorf("%d were in flight, %d have started and %d go on, after %d runs", backups.most, len(backups.started), backups.inFlight(), runs)
+		}
+	})
+}
+
+const interval = time.Hour
+
+// nextRefresh is within the interval after the last, at a time that differs from object to object.
+func nextRefresh(o client.Object, last time.Time) time.Time {
+	h := fnv.New32a()
+	h.Write([]byte(o.GetUID()))
+	return last.Add(interval - interval/10*time.Duration(h.Sum32()%1000)/1000)
+}
+
+func TestRecipeRestartWithoutAStorm(t *testing.T) {
+	const objects = 2000
+	play(t, func(s *stage) {
+		stored, last, perMinute := map[string]*appsv1.Deployment{}, map[string]time.Time{}, map[time.Duration]int{}
+		for i := range objects {
+			o := app(strconv.Itoa(i))
+			o.UID, o.Status.ObservedGeneration = types.UID(fmt.Sprint("uid-", i)), 1
+			stored[o.Name], last[o.Name] = o, time.Now().Add(-interval*time.Duration(i)/objects*9/10)
+			s.listed(o)
+			s.listed(secret(o.Name))
+		}
+		stored["7"].Generation++ // while the operator was down
+		refresh := func(o client.Object) error {
+			if since := time.Since(last[o.GetName()]); since > interval {
+				t.Errorf("%s was refreshed after %v", o.GetName(), since)
+			}
+			last[o.GetName()] = time.Now()
+			perMinute[s.now().Truncate(time.Minute)]++
+			return nil
+		}
+		lastRefresh := func(o client.Object) time.Time { return last[o.GetName()] }
+		s.run(s.controller(), func(ctx context.Context, name string, _ int) (reconcile.Result, error) {
+			o := stored[name]
+			if o == nil {
+				return reconcile.Result{}, nil
+			}
+			run := kit.RunFrom(ctx)
+			fresh := o.Status.ObservedGeneration == o.Generation && time.Now().Before(nextRefresh(o, lastRefresh(o)))
+			if !run.Unchanged() || !fresh {
+				if err := refresh(o); err != nil {
+					return reconcile.Result{}, err
+				}
+			}
+			run.At("refresh", nextRefresh(o, lastRefresh(o)), queue.Replace)
+			return reconcile.Result{}, nil
+		})
+		s.until(time.Second)
+		s.update(secret("8"))
+		if !last["7"].Equal(s.epoch) || time.Since(last["8"]) != 0 {
+			t.Error("a change has not been served at once")
+		}
+		s.until(3 * interval)
+		most := 0
+		for _, calls := range perMinute {
+			most = max(most, calls)
+		}
+		for name, at := range last {
+			if time.Since(at) > interval {
+				t.Fatalf("%s has missed its interval", name)
+			}
+		}
+		if t.Logf("at most %d calls a minute", most); most > 60 {
+			t.Errorf("there were %d calls in one minute", most)
+		}
+	})
+}
