@@ -34,7 +34,7 @@ compat: $(CACHE)/apidiff-$(APIDIFF)/apidiff ## Check that no public package has 
 snippets: ## Check that the docs' snippets compile on the oldest Go that wakeq supports
 	hack/snippets.sh
 
-upstream: ## Run Kubernetes' and controller-runtime's own tests on wakeq, and stories on their controllers
+upstream: ## Play three stories on Kubernetes' own controllers, with their import line changed
 	hack/upstream.sh
 
 e2e: ## Run the examples on a real kube-apiserver and etcd, and the debug page in Chromium

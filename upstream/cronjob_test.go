@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"context"
 	"slices"
 	"testing"
 	"time"
@@ -9,18 +8,12 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	batchinformers "k8s.io/client-go/informers/batch/v1"
-	"k8s.io/client-go/kubernetes"
-	audited "k8s.io/kubernetes/pkg/controller/audited/cronjob"
-	swapped "k8s.io/kubernetes/pkg/controller/cronjob"
-	stock "k8s.io/kubernetes/pkg/controller/stock/cronjob"
+	"k8s.io/kubernetes/pkg/controller/cronjob"
 )
 
 // missedSchedule returns the times at which a CronJob's Jobs were created in 35 minutes.
 // Its first Job ends at 00:12, and writes to its status fail from then until 00:19.
-func missedSchedule[C controller](t *testing.T,
-	newController func(context.Context, batchinformers.JobInformer, batchinformers.CronJobInformer, kubernetes.Interface) (C, error),
-) []string {
+func missedSchedule(t *testing.T) []string {
 	return play(t, func(s *stage) (created []string) {
 		_, err := s.client.BatchV1().CronJobs(namespace).Create(s.ctx, &batchv1.CronJob{
 			ObjectMeta: metav1.ObjectMeta{Name: "backup"},
@@ -33,7 +26,7 @@ func missedSchedule[C controller](t *testing.T,
 		}, metav1.CreateOptions{})
 		s.check(err)
 		s.failStatusWrites("cronjobs", 12*time.Minute, 19*time.Minute)
-		s.run(newController(s.ctx, s.informers.Batch().V1().Jobs(), s.informers.Batch().V1().CronJobs(), s.client))
+		s.run(cronjob.NewControllerV2(s.ctx, s.informers.Batch().V1().Jobs(), s.informers.Batch().V1().CronJobs(), s.client))
 
 		jobs := s.client.BatchV1().Jobs(namespace)
 		listAt := func(d time.Duration) []batchv1.Job {
@@ -57,17 +50,7 @@ func missedSchedule[C controller](t *testing.T,
 }
 
 func TestACronJobKeepsItsScheduleThroughFailingWrites(t *testing.T) {
-	before, after := missedSchedule(t, stock.NewControllerV2), missedSchedule(t, swapped.NewControllerV2)
-	t.Logf("Jobs on client-go: %v; on wakeq: %v", before, after)
-	if want := []string{"00:10:00", "00:30:00"}; !slices.Equal(before, want) {
-		t.Errorf("on client-go, want %v", want)
-	}
-	if want := []string{"00:10:00", "00:20:00", "00:30:00"}; !slices.Equal(after, want) {
-		t.Errorf("on wakeq, want %v", want)
-	}
-
-	if got := missedSchedule(t, audited.NewControllerV2); !slices.Equal(got, before) {
-		t.Errorf("the audit changed the Jobs to %v", got)
-	}
-	wantInReport(t, &audited.Report, "kept 1 lost deadline,", `"default/backup" an error 2000-01-01T00:20:00Z 2m55s late`)
+	const kept = "[00:10:00 00:20:00 00:30:00]"
+	want(t, "Jobs", missedSchedule(t), map[string]string{"client-go": "[00:10:00 00:30:00]", "wakeq": kept, "replace": kept})
+	wantInReport(t, "kept 1 lost deadline,", `"default/backup" an error 2000-01-01T00:20:00Z 2m55s late`)
 }

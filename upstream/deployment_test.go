@@ -1,27 +1,19 @@
 package upstream
 
 import (
-	"context"
 	"testing"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	appsinformers "k8s.io/client-go/informers/apps/v1"
-	coreinformers "k8s.io/client-go/informers/core/v1"
-	"k8s.io/client-go/kubernetes"
 	appsdefaults "k8s.io/kubernetes/pkg/apis/apps/v1"
-	audited "k8s.io/kubernetes/pkg/controller/audited/deployment"
-	swapped "k8s.io/kubernetes/pkg/controller/deployment"
-	stock "k8s.io/kubernetes/pkg/controller/stock/deployment"
+	"k8s.io/kubernetes/pkg/controller/deployment"
 )
 
 // stuckRollout returns when, within an hour, a Deployment whose pods never come is marked
 // ProgressDeadlineExceeded. It is updated at 61s, and writes to its status fail until minute 5.
-func stuckRollout[C controller](t *testing.T,
-	newController func(context.Context, appsinformers.DeploymentInformer, appsinformers.ReplicaSetInformer, coreinformers.PodInformer, kubernetes.Interface) (C, error),
-) string {
+func stuckRollout(t *testing.T) string {
 	return play(t, func(s *stage) string {
 		labels := map[string]string{"app": "web"}
 		web := &appsv1.Deployment{
@@ -38,7 +30,7 @@ func stuckRollout[C controller](t *testing.T,
 		s.check(err)
 		s.failStatusWrites("deployments", 61*time.Second, 5*time.Minute)
 		apps := s.informers.Apps().V1()
-		s.run(newController(s.ctx, apps.Deployments(), apps.ReplicaSets(), s.informers.Core().V1().Pods(), s.client))
+		s.run(deployment.NewDeploymentController(s.ctx, apps.Deployments(), apps.ReplicaSets(), s.informers.Core().V1().Pods(), s.client))
 
 		getAt := func(d time.Duration) *appsv1.Deployment {
 			s.until(d)
@@ -62,14 +54,6 @@ func stuckRollout[C controller](t *testing.T,
 }
 
 func TestAStuckDeploymentTimesOutThroughFailingWrites(t *testing.T) {
-	before, after := stuckRollout(t, stock.NewDeploymentController), stuckRollout(t, swapped.NewDeploymentController)
-	t.Logf("ProgressDeadlineExceeded on client-go: %s; on wakeq: %s", before, after)
-	if before != "never" || after != "10m1s" {
-		t.Error("want never, and 10m1s")
-	}
-
-	if got := stuckRollout(t, audited.NewDeploymentController); got != before {
-		t.Errorf("the audit changed that to %s", got)
-	}
-	wantInReport(t, &audited.Report, "kept 1 lost deadline,", `"default/web" an error 2000-01-01T00:10:01Z none in 49m59s`)
+	want(t, "ProgressDeadlineExceeded", stuckRollout(t), map[string]string{"client-go": "never", "wakeq": "10m1s", "replace": "10m1s"})
+	wantInReport(t, "kept 1 lost deadline,", `"default/web" an error 2000-01-01T00:10:01Z none in 49m59s`)
 }

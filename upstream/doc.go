@@ -1,13 +1,12 @@
 // Package upstream plays stories on Kubernetes' own controllers, on a fake clientset
-// under testing/synctest, before and after the swap. Run them with make upstream.
+// under testing/synctest. Run them with make upstream.
 //
-// Many of Kubernetes' own tests pass even with AddAfter broken. These do not.
+// The controllers are an ordinary dependency, so go test plays the stories on client-go's queue.
+// hack/upstream.sh vendors them, changes their import of client-go's workqueue, and plays the
+// stories again. The flag -queue tells the stories which results to expect:
 //
-// hack/upstream.sh copies this folder into its copy of Kubernetes, where it has put each
-// controller several times:
-//
-//	pkg/controller/stock/NAME     as it is released
-//	pkg/controller/NAME           with the import line changed
-//	pkg/controller/audited/NAME   as released, with its queue from audit.NewQueue
-//	pkg/controller/replace/NAME   with its queue from workqueue.NewNative, under RetryPolicy Replace
+//	client-go  with no change; the default
+//	wakeq      with wakeq's package workqueue
+//	audited    with package variant, and client-go's queue from audit.NewQueue
+//	replace    with package variant, and wakeq's queue under RetryPolicy Replace
 package upstream

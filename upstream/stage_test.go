@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"strings"
 	"sync"
@@ -23,9 +24,12 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/wakeq/wakeq/audit"
+	"github.com/wakeq/wakeq/upstream/variant"
 )
 
 const namespace = "default"
+
+var queueKind = flag.String("queue", "client-go", "the queue that the controllers were built with: client-go, wakeq, audited or replace")
 
 func init() {
 	klog.SetLogger(logr.Discard())
@@ -45,6 +49,9 @@ type stage struct {
 
 // play runs story in a bubble of its own.
 func play[Result any](t *testing.T, story func(*stage) Result) (result Result) {
+	if *queueKind == "audited" {
+		variant.Audit = new(audit.Report)
+	}
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		s := &stage{T: t, ctx: ctx, client: fake.NewSimpleClientset(), start: time.Now()}
@@ -119,10 +126,23 @@ func (s *stage) failStatusWrites(resource string, from, to time.Duration) {
 	})
 }
 
-// wantInReport fails unless the report has each phrase, whatever its spacing.
-func wantInReport(t *testing.T, report *audit.Report, phrases ...string) {
+// want checks a story's result against the one for its queue. The audit must change nothing.
+func want(t *testing.T, what string, got any, byQueue map[string]string) {
 	t.Helper()
-	text := report.String()
+	t.Logf("%s on %s: %v", what, *queueKind, got)
+	byQueue["audited"] = byQueue["client-go"]
+	if want, known := byQueue[*queueKind]; !known || fmt.Sprint(got) != want {
+		t.Errorf("want %q", want)
+	}
+}
+
+// wantInReport fails unless the report, if the queue is audited, has each phrase, whatever its spacing.
+func wantInReport(t *testing.T, phrases ...string) {
+	t.Helper()
+	if variant.Audit == nil {
+		return
+	}
+	text := variant.Audit.String()
 	t.Logf("the audit of the stock queue:\n%s", text)
 	for _, phrase := range phrases {
 		if !strings.Contains(strings.Join(strings.Fields(text), " "), phrase) {
