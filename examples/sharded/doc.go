@@ -10,8 +10,9 @@
 //	go run . -namespace demo -replica 1 -replicas 2
 //
 // A replica goes for its own share of the Leases at once, and for the others one Lease
-// duration later. It keeps what it has won until it stops, so a replica that comes
-// back is a standby. All replicas must be given the same number of shards.
+// duration later. It also renews a Lease that only shows that it is alive. Whoever leads
+// one of its shards and sees that renewal hands the shard back, so a replica that comes back
+// gets its share again. All replicas must be given the same numbers of shards and replicas.
 //
 // It imports client-go and queue.
 package main

@@ -73,7 +73,7 @@ func start(t *testing.T, kubeconfig string, index int) process {
 	return p
 }
 
-func TestSurvivorsMeetTheDeadlinesOfAKilledReplica(t *testing.T) {
+func TestSurvivorsMeetTheDeadlinesOfAKilledReplicaUntilItComesBack(t *testing.T) {
 	c := cluster.Start(t)
 	client := kubernetes.NewForConfigOrDie(c.Config)
 	configMaps := client.CoreV1().ConfigMaps("default")
@@ -89,7 +89,7 @@ func TestSurvivorsMeetTheDeadlinesOfAKilledReplica(t *testing.T) {
 		return slices.IndexFunc(processes, func(p process) bool { return strings.HasPrefix(holder, p.prefix) })
 	}
 	cluster.Await(t, "a leader of each shard", func() bool {
-		return len(must(client.CoordinationV1().Leases("default").List(t.Context(), metav1.ListOptions{})).Items) == shards
+		return len(must(client.CoordinationV1().Leases("default").List(t.Context(), metav1.ListOptions{})).Items) == shards+replicas
 	})
 	victim := leader(0)
 	if victim == leader(1) {
@@ -144,5 +144,39 @@ func TestSurvivorsMeetTheDeadlinesOfAKilledReplica(t *testing.T) {
 	t.Logf("of the victim's deadlines, %d passed without a leader and were caught up, and %d were set again", caughtUp, setAgain)
 	if caughtUp == 0 || setAgain == 0 {
 		t.Error("the test needs some of each")
+	}
+
+	// The victim comes back while the others have deadlines of its shards.
+	var returned []string
+	when := time.Now().Add(2 * lease)
+	for name, orphan := range orphans {
+		if orphan {
+			cm := must(configMaps.Get(t.Context(), name, metav1.GetOptions{}))
+			cm.Annotations = map[string]string{expiresAt: when.Format(time.RFC3339Nano)}
+			returned = append(returned, must(configMaps.Update(t.Context(), cm, metav1.UpdateOptions{})).Name)
+		}
+	}
+	back := time.Now()
+	processes[victim] = start(t, c.Kubeconfig, victim)
+	cluster.Await(t, "every shard at its own replica", func() bool {
+		for shard := range shards {
+			if leader(shard) != shard%replicas {
+				return false
+			}
+		}
+		return true
+	})
+	home := time.Now()
+	t.Logf("it had its shards %v after its start", home.Sub(back).Round(100*time.Millisecond))
+	for _, name := range returned {
+		var marks map[string]string
+		cluster.Await(t, "the expiry of "+name, func() bool {
+			marks = must(configMaps.Get(t.Context(), name, metav1.GetOptions{})).Annotations
+			return marks[expiredAt] != ""
+		})
+		at := must(time.Parse(time.RFC3339, marks[expiredAt]))
+		if at.Before(when) || at.Sub(when) > slack || at.After(home) && !strings.HasPrefix(marks[expiredBy], processes[victim].prefix) {
+			t.Errorf("%s was due at %v, and expired at %v by %s", name, when, at, marks[expiredBy])
+		}
 	}
 }
