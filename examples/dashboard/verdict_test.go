@@ -171,6 +171,8 @@ func testVerdicts(t *testing.T, browser *rod.Browser) {
 			defer q.ShutDown()
 			all = append(all, controller{fmt.Sprintf("controller-%02d", i), q, func() {}})
 		}
+		server := httptest.NewServer(serve(all...))
+		defer server.Close()
 		loops, fails, hung := scene{tab: p, q: all[11].queue}, scene{tab: p, q: all[17].queue}, all[29].queue
 		fails.q.Add("shop/web")
 		fails.run(refused)
@@ -187,8 +189,6 @@ func testVerdicts(t *testing.T, browser *rod.Browser) {
 				loops.run(nil)
 			}
 		}
-		server := httptest.NewServer(serve(all...))
-		defer server.Close()
 		for _, width := range []int{390, 1200} {
 			p.MustSetViewport(width, 800, 1, width < 500)
 			p.open(server.URL)
