@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -138,7 +139,7 @@ func operate(t *trial[reconcile.Request], s setUp, events int) (listed time.Dura
 			t.Fatal(err)
 		}
 	}
-	empty := liveBytes()
+	empty, goroutines := liveBytes(), runtime.NumGoroutine()
 	objects, reconciler := newObjects(t.keys), &tally{reached: make(chan struct{}, 1)}
 	mgr, err := s.newManager(&rest.Config{Host: "127.0.0.1:0"}, manager.Options{
 		Cache:      cache.Options{NewInformer: objects.newInformer},
@@ -183,6 +184,12 @@ func operate(t *trial[reconcile.Request], s setUp, events int) (listed time.Dura
 	bytes = liveBytes() - empty
 	cancel()
 	check(<-stopped)
+	// Some goroutines outlast Start, and the next manager would count what they hold as freed.
+	for end := time.Now().Add(time.Minute); runtime.NumGoroutine() > goroutines; time.Sleep(time.Millisecond) {
+		if time.Now().After(end) {
+			t.Fatalf("%d goroutines have outlasted the manager", runtime.NumGoroutine()-goroutines)
+		}
+	}
 	if runs, want := reconciler.runs.Load(), reconciler.awaited.Load(); runs != want {
 		t.Fatalf("%d runs for %d events", runs, want)
 	}
