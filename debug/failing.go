@@ -21,12 +21,13 @@ type failureRecord struct {
 }
 
 // failed counts a failed run. Its reason is zero if the history lacks it.
-func (r *recorder[K]) failed(s *queue.Sample[K], reason queue.Reason, text string) {
+func (r *recorder[K]) failed(slot int32, s *queue.Sample[K], reason queue.Reason, text string) {
 	all := &r.failing
-	slot, _ := r.keys.Put(s.Key)
 	if r.places(slot).failure == 0 {
 		if len(all.records) == maxFailing {
-			r.dropFailure(all.records[all.random.Uint64()%maxFailing].slot)
+			evicted := all.records[all.random.Uint64()%maxFailing].slot
+			r.dropFailure(evicted)
+			r.release(evicted)
 		}
 		reason = cmp.Or(reason, r.counter.at(r.places(slot).count).reason)
 		all.records = append(all.records, failureRecord{failure{Since: s.At.Add(-s.Ran), FirstReason: reason, FirstError: text}, slot})
@@ -49,7 +50,6 @@ func (r *recorder[K]) dropFailure(slot int32) {
 	records[last] = failureRecord{}
 	r.failing.records = records[:last]
 	r.places(slot).failure = 0
-	r.release(slot)
 }
 
 // failedKeys returns the keys whose last run failed, each with its failed runs in a row.

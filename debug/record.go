@@ -19,18 +19,20 @@ const (
 // A recorder remembers what the queue does not: past runs. The queue calls record with
 // its own lock held, so nothing here may call the queue or hold mu for long.
 //
-// Its three records are bounded, and each lets keys go by its own rule. They share one table
-// and know a key by its slot there, so the start and the end of a run each cost one search.
+// Its three records are bounded, and each lets keys go by its own rule. They share one table,
+// and know a key by its slot there.
 type recorder[K comparable] struct {
 	since       time.Time
 	formatError func(error) string
 	causes      func(K) iter.Seq[string] // or nil
+	queueSlot   func() int32             // of the Sample's key
 
 	mu           sync.Mutex
 	lastStart    time.Time
 	reasons      []reasonCount
 	otherReasons int64
 	keys         table.Table[K, places] // never compacted
+	hints        [maxHints]hint
 	counter      runCounter
 	failing      failures // apart from the history, which a resync of many keys flushes
 	history      history
@@ -53,9 +55,9 @@ func (r *recorder[K]) record(s queue.Sample[K]) {
 	case s.To == queue.Idle: // removed, so an object with the same name starts afresh
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if slot, cell := r.keys.Lookup(s.Key); cell != nil {
-			r.dropFailure(slot)
-		}
+		slot := r.slotOf(s.Key)
+		r.dropFailure(slot)
+		r.release(slot)
 	}
 }
 
@@ -75,7 +77,7 @@ func (r *recorder[K]) started(s *queue.Sample[K]) {
 	defer r.mu.Unlock()
 	r.lastStart = s.At
 	r.countReason(s.Reason)
-	slot, _ := r.keys.Put(s.Key)
+	slot := r.slotOf(s.Key)
 	r.countRun(slot, s)
 	if r.history.limit > 0 {
 		r.remember(slot).add(pastRun{start: s.At, reason: s.Reason, priority: s.Priority, hot: s.Hot, waited: s.Waited})
@@ -109,19 +111,20 @@ func (r *recorder[K]) ended(s *queue.Sample[K]) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	slot, cell := r.keys.Lookup(s.Key)
+	slot := r.slotOf(s.Key)
 	var reason queue.Reason
-	if cell != nil && cell.Val.past > 0 {
-		last := r.history.at(cell.Val.past).last()
+	if past := r.places(slot).past; past > 0 {
+		last := r.history.at(past).last()
 		last.ran, last.outcome, last.err, last.causes = s.At.Sub(last.start), outcome, text, causes
 		reason = last.reason
 	}
 	switch {
 	case outcome == queue.Failed:
-		r.failed(s, reason, text)
-	case cell != nil && (outcome == queue.Succeeded || s.To == queue.Idle):
+		r.failed(slot, s, reason, text)
+	case outcome == queue.Succeeded || s.To == queue.Idle:
 		r.dropFailure(slot)
 	}
+	r.release(slot)
 }
 
 // byReason returns the counts of runs, the highest first.
