@@ -22,6 +22,8 @@ type backlog[K comparable] struct {
 	free    wait[K] // those that need only a worker, and the queue's pace
 	slow    wait[K] // those that the limit on slow work blocks
 	byGroup map[string]wait[K]
+
+	slowByGroup map[string]int
 }
 
 // backlog visits the Ready keys, once for each request.
@@ -29,7 +31,7 @@ func (s *scan[K]) backlog() *backlog[K] {
 	if s.ready != nil {
 		return s.ready
 	}
-	b := &backlog[K]{byGroup: map[string]wait[K]{}}
+	b := &backlog[K]{byGroup: map[string]wait[K]{}, slowByGroup: map[string]int{}}
 	s.ready = b
 	if s.stats.Ready == 0 {
 		return b
@@ -44,6 +46,7 @@ func (s *scan[K]) backlog() *backlog[K] {
 			b.free.add(one)
 		case "slow":
 			b.slow.add(one)
+			b.slowByGroup[group]++
 		}
 		return s.ctx.Err() == nil
 	})

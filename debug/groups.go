@@ -9,13 +9,14 @@ import (
 // groups yields each group that has a Ready or running key, or a pause.
 func (s *scan[K]) groups() iter.Seq[group] {
 	return func(yield func(group) bool) {
-		ready := s.backlog().byGroup
+		ready := s.backlog()
 		for name, status := range s.q.Groups() {
 			g := group{
 				fullName: name, Name: clipGroup(name), Ready: status.Ready, Running: status.Running, Limit: status.Limit,
-				Blocked: status.Blocked, PausedUntil: status.PausedUntil, ReadySince: ready[name].since,
+				Blocked: status.Blocked, PausedUntil: status.PausedUntil, ReadySince: ready.byGroup[name].since,
+				Slow: status.Slow, Suspect: status.Suspect, SlowBlocked: ready.slowByGroup[name],
 			}
-			g.Lasting = g.Blocked != "" && (s.lasted(g.ReadySince) || g.PausedUntil.Sub(s.now) >= longTime)
+			g.Lasting = (g.Blocked != "" || g.SlowBlocked > 0) && (s.lasted(g.ReadySince) || g.PausedUntil.Sub(s.now) >= longTime)
 			if s.ctx.Err() != nil || !yield(g) {
 				return
 			}
@@ -46,8 +47,10 @@ func (s *scan[K]) withTokens(groups []group) []group {
 	return groups
 }
 
-// troubled reports whether g is blocked, other than by a limit that keeps no key back.
-func (g group) troubled() bool { return g.Blocked != "" && (g.Ready > 0 || !g.PausedUntil.IsZero()) }
+// troubled reports whether g is paused, or has keys that a limit keeps back.
+func (g group) troubled() bool {
+	return g.Blocked != "" && (g.Ready > 0 || !g.PausedUntil.IsZero()) || g.SlowBlocked > 0
+}
 
 // A groupSurvey is the part of a survey that is about groups.
 type groupSurvey[K comparable] struct {
@@ -78,7 +81,7 @@ func (s *scan[K]) surveyGroups() (v groupSurvey[K]) {
 		if g.troubled() {
 			v.blockedGroups++
 		}
-		if g.Lasting && g.Blocked != "slow" {
+		if g.Lasting && g.Blocked != "" {
 			v.lastingGroups++
 			v.blocked.add(s.backlog().byGroup[g.fullName])
 		}

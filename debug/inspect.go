@@ -79,6 +79,9 @@ func (in *inspector[K]) answer(ctx context.Context, r request) (view, error) {
 	s.shutDown = in.q.ShuttingDown()
 
 	v := view{Queue: r.Queue, Paused: s.stats.Paused, ShutDown: s.shutDown, History: in.history.limit, HistoryLost: in.historyLost()}
+	if after, limit := in.inside.Slow(); after > 0 {
+		v.Slow = &slowWork{after.Seconds(), limit, s.stats.SlowRuns}
+	}
 	switch {
 	case r.summary:
 		v.Queues = []summary{s.summary(r.Queue)}
@@ -140,7 +143,7 @@ func (s *scan[K]) details(keys ...found[K]) []detail {
 		if d == nil {
 			continue
 		}
-		d.RunningSince, d.RunningFor = s.sinceRegister(r.Start), r.Reason
+		d.RunningSince, d.RunningFor, d.RunningSlow = s.sinceRegister(r.Start), r.Reason, r.Slow
 		if s.causes != nil && d.LastRun != nil && d.LastRun.End.IsZero() {
 			d.LastRun.Causes = causeTexts(s.causes(r.Key))
 		}

@@ -17,7 +17,8 @@ type view struct {
 	Now    time.Time `json:"now,omitzero"` // on the queue's clock
 	Paused bool      `json:"paused,omitzero"`
 
-	ShutDown bool `json:"shutDown,omitzero"`
+	ShutDown bool      `json:"shutDown,omitzero"`
+	Slow     *slowWork `json:"slow,omitzero"` // if the queue has Config.Slow
 
 	History     int  `json:"-"`
 	HistoryLost bool `json:"-"` // it has let some key go
@@ -35,6 +36,13 @@ type view struct {
 	// If the key is unknown, or the search finds nothing:
 	Elsewhere  []string `json:"elsewhere,omitzero"`  // the other queues that have it
 	Unsearched []string `json:"unsearched,omitzero"` // those that are too large to look in
+}
+
+// slowWork is Config.Slow, and how much of its room is taken.
+type slowWork struct {
+	After   float64 `json:"afterSeconds"`
+	Limit   int     `json:"limit"`
+	Running int     `json:"running"`
 }
 
 type summary struct {
@@ -130,6 +138,9 @@ type group struct {
 	ReadySince  time.Time `json:"readySince,omitzero"` // of its key that has been Ready longest
 	NextToken   time.Time `json:"nextToken,omitzero"`  // if its pace blocks it
 	Lasting     bool      `json:"lasting,omitzero"`    // it is blocked, and that has lasted or will
+	Slow        int       `json:"slow,omitzero"`       // its Ready keys that are slow or suspect
+	Suspect     bool      `json:"suspect,omitzero"`
+	SlowBlocked int       `json:"slowBlocked,omitzero"` // those that wait only for room for a slow run
 
 	fullName string
 }
@@ -171,7 +182,8 @@ type entry struct {
 	Group        string       `json:"group,omitzero"`
 	Next         next         `json:"next"`
 	RunningSince time.Time    `json:"runningSince,omitzero"`
-	RunningFor   []string     `json:"runningFor,omitzero"` // the Reason of the run in progress
+	RunningFor   []string     `json:"runningFor,omitzero"`  // the Reason of the run in progress
+	RunningSlow  bool         `json:"runningSlow,omitzero"` // that run counts against the limit on slow work
 	HotRuns      int          `json:"hotRuns,omitzero"`
 	LastRun      *run         `json:"lastRun,omitzero"`
 	LastReason   queue.Reason `json:"lastReason,omitzero"` // known without a history too

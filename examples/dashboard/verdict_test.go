@@ -121,6 +121,24 @@ func testVerdicts(t *testing.T, browser *rod.Browser) {
 		s.wantEach("#findings li a", "b/loop", "a/loop")
 	})
 
+	isolated := queue.Config[string]{Group: tenant, Slow: queue.Slow{After: 10 * time.Second, Running: 1}}
+	play("slow work is named, with the keys that wait for it", isolated, func(s scene) {
+		s.q.Add("shop/web")
+		s.run(nil)
+		s.q.Add("edge/hung")
+		s.q.Get()
+		s.q.Add("edge/next")
+		s.clock.Step(time.Minute)
+		s.open(s.overview)
+		s.want("#findings", "1 Ready key cannot start, as slow work is at its limit")
+		s.want("#groups", "1 key, slow or suspect, until a slow run ends")
+		s.want("#running", "1 slow run is in progress, of the 1 allowed", "edge/hung Slow")
+		s.atBothWidths("slow")
+		s.search("edge/next")
+		s.want("#key", "Suspect", "when a slow run ends", "another key of its group has lasted 10s")
+		s.atBothWidths("suspect")
+	})
+
 	play("a slash, a line of a log, a long error and the tab's title", plain, func(s scene) {
 		s.q.Add("shop/checkout")
 		s.run(errors.New(strings.Repeat("reconcile the deployment: ", 18) + "x509: certificate has expired"))
@@ -219,7 +237,7 @@ func (p tab) wantEach(selector string, texts ...string) {
 // atBothWidths checks that the page fits a phone and a desk.
 func (p tab) atBothWidths(name string) {
 	p.t.Helper()
-	for _, width := range []int{390, 1200} {
+	for _, width := range []int{1200, 390} {
 		p.MustSetViewport(width, 800, 1, false)
 		p.wantAllInSight(name, width)
 		p.picture(fmt.Sprint(name, "-", width))
