@@ -62,11 +62,13 @@ func BenchmarkBytes(b *testing.B) {
 	for _, w := range []struct {
 		name     string
 		throttle queue.Throttle
+		slow     queue.Slow
 		run      func(t *trial[string], q native, k string) // nil leaves the keys Ready
 	}{
 		{name: "Ready"},
 		{name: "Served", run: func(*trial[string], native, string) {}},
 		{name: "OneTimer", run: deadline},
+		{name: "Slow", slow: keepWorkers, run: deadline},
 		{name: "TwoTimers", run: func(t *trial[string], q native, k string) { deadline(t, q, k); q.AddRateLimited(k) }},
 		{name: "ThreeTimers", run: func(t *trial[string], q native, k string) {
 			deadline(t, q, k)
@@ -79,7 +81,7 @@ func BenchmarkBytes(b *testing.B) {
 			empty := liveBytes()
 			// This limiter keeps no count, so that the bytes are the queue's.
 			limiter := constantDelay(2 * time.Hour)
-			q := workqueue.NewNative("bench", queue.Config[string]{Throttle: w.throttle, Limiter: limiter})
+			q := workqueue.NewNative("bench", queue.Config[string]{Throttle: w.throttle, Slow: w.slow, Limiter: limiter})
 			defer q.ShutDown()
 			for t.fill(q, t.keys); w.run != nil && q.Len() > 0; {
 				k, _ := q.Get()

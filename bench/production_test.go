@@ -144,8 +144,8 @@ func controllerQueues() []contender[reconcile.Request] {
 
 // BenchmarkProduction is the workload that the headline figures are of.
 func BenchmarkProduction(b *testing.B) {
-	run(b, "Production", stringKey, named[string](), func(t *trial[string]) {
-		production(t, clientGoWorker(t.new(options{})))
+	run(b, "Production", stringKey, append(named[string](), floorContender[string]()), func(t *trial[string]) {
+		production(t, clientGoWorker(t.new(options{name: "bench"})))
 	})
 	run(b, "ProductionLoop", requestKey, controllerQueues(), func(t *trial[reconcile.Request]) {
 		production(t, controllerWorker(t.new(options{})))

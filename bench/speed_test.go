@@ -2,6 +2,7 @@ package bench
 
 import (
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -46,8 +47,13 @@ func speed[K comparable](b *testing.B, key func(int) K) {
 		{name: "Workers1000", pass: func(t *trial[K], q workQueue[K]) { concurrent(t, q, 1000) }},
 		{name: "DuplicateInOrder", pass: func(t *trial[K], q workQueue[K]) { duplicate(t, q, t.keys) }},
 		{name: "DuplicateRandom", pass: func(t *trial[K], q workQueue[K]) { duplicate(t, q, shuffled(t.keys, t.rand)) }},
+		{"DuplicateMetrics", options{name: "bench"}, func(t *trial[K], q workQueue[K]) { duplicate(t, q, shuffled(t.keys, t.rand)) }},
 	} {
-		run(b, w.name, key, contenders[K](), func(t *trial[K]) {
+		all := contenders[K]()
+		if strings.HasPrefix(w.name, "Shallow") {
+			all = append(all, floorContender[K]())
+		}
+		run(b, w.name, key, all, func(t *trial[K]) {
 			q := t.new(w.options)
 			defer q.ShutDown()
 			w.pass(t, q)

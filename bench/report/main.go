@@ -30,7 +30,7 @@ type part struct {
 const (
 	// controller-runtime's queue is slow enough to take most of the time, so it has one round of
 	// the unnamed workloads, at one size.
-	againstClientGo = "Speed/./././queue=(client-go|wakeq|map)"
+	againstClientGo = "Speed/./././queue=(client-go|wakeq|map|floor)"
 	twoWorkloads    = "Speed/work=(Add|Cycle)$/././queue=(client-go|wakeq)"
 	threeWorkloads  = "Speed/work=(Add|Cycle|AddAfter)$/././queue=(client-go|wakeq)"
 )
@@ -67,6 +67,7 @@ func full(docs string, rounds int) error {
 			part{"Speed", "string", million, 1, 1},
 			part{againstClientGo, "string", million, 1, rounds - 1},
 			part{againstClientGo, "string", 10_000, 20, rounds},
+			part{"BenchmarkSlow", "string", million, 1, rounds},
 			part{"Groups|Flow", "string", million, 1, 1},
 			part{"Loop$|Memory|Stall|Lateness", "string", million, 1, 1},
 			part{threeWorkloads, "request", million, 1, 1},

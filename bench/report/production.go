@@ -35,9 +35,37 @@ func (r results) bytes() *table {
 	t := newTable("A named queue, 1,000,000 keys", "Bytes a key")
 	for _, w := range []workload{
 		{"Ready", "Ready"}, {"Served", "Left when all have been served"}, {"OneTimer", "One timer"},
-		{"TwoTimers", "Two timers"}, {"ThreeTimers", "Three timers"}, {"Throttle", "One timer and a throttle in use"},
+		{"Slow", "One timer, with Slow"}, {"TwoTimers", "Two timers"},
+		{"ThreeTimers", "Three timers"}, {"Throttle", "One timer and a throttle in use"},
 	} {
 		t.row(r.cells(w.title, "Bytes"+w.name, "string", wakeq, "B/key")...)
+	}
+	return t
+}
+
+func (r results) floor() *table {
+	t := newTable("Workload", "The floor, ns", "wakeq, ns", "client-go, ns", "The floor × client-go", "wakeq × client-go")
+	row := func(title, work string, n int) {
+		ns := func(queue string) float64 { return median(r[series{work, "string", n, queue, "ns/op"}]) }
+		t.row(title, number(ns("floor")), number(ns(wakeq)), number(ns(clientGo)), number(ns(clientGo)/ns("floor")), number(ns(clientGo)/ns(wakeq)))
+	}
+	for _, n := range sizes {
+		row("Production, "+keys(n), "Production", n)
+	}
+	row("The cycle in a queue 16 deep", "Shallow", million)
+	row("The same, metrics provider in the config", "ShallowMetrics", million)
+	return t
+}
+
+func (r results) slow() *table {
+	t := newTable("Workload", "With, ns", "Without, ns", "With, as % of without")
+	for _, w := range []workload{
+		{"SlowProduction", "Production, with Slow"},
+		{"SlowProductionGrouped", "The same, in 1,000 groups"},
+		{"SlowGroups", "The cycle of 1,000 quick groups, with 100,000 slow ones waiting"},
+	} {
+		t.row(w.title, r.ns(w.name, "string", million, wakeq), r.ns(w.name, "string", million, "without"),
+			number(100/median(r.speedUps(w.name, "string", million, "without"))))
 	}
 	return t
 }

@@ -48,23 +48,30 @@ func (r results) ns(work, keys string, n int, queue string) string {
 func tables(r results) map[string]*table {
 	return map[string]*table{
 		"manager": r.managerSpeed(), "manager-costs": r.managerCosts(),
-		"production": r.production(), "bytes": r.bytes(), "groups": r.groups(),
+		"production": r.production(), "bytes": r.bytes(), "groups": r.groups(), "slow": r.slow(), "floor": r.floor(),
 		"speed": r.speed(), "scale": r.scale(), "loop": r.loop(), "flow": r.flow(),
 		"memory": r.memory(), "stalls": r.stalls(), "lateness": r.lateness(),
 	}
 }
 
+// stormWithMetrics is shown below the geometric mean, and is no part of it.
+var stormWithMetrics = workload{"DuplicateMetrics", "Duplicate Add, in random order, global metrics provider"}
+
 func (r results) speed() *table {
 	t := newTable("Workload", "wakeq, ns", "client-go, ns", "controller-runtime, ns",
 		"× client-go", "× controller-runtime", "Collector: wakeq / client-go, ns")
-	for _, w := range workloads {
+	row := func(w workload) {
 		gc := func(queue string) string { return r.cells("", w.name, "string", queue, "gc-ns/op")[1] }
 		t.row(w.title, r.ns(w.name, "string", million, wakeq), r.ns(w.name, "string", million, clientGo),
 			r.ns(w.name, "string", million, runtime), spread(r.speedUps(w.name, "string", million, clientGo)),
 			spread(r.speedUps(w.name, "string", million, runtime)), gc(wakeq)+" / "+gc(clientGo))
 	}
+	for _, w := range workloads {
+		row(w)
+	}
 	t.row("Geometric mean", "", "", "", "**"+number(r.overall("string", million, clientGo))+"**",
 		"**"+number(r.overall("string", million, runtime))+"**", "")
+	row(stormWithMetrics)
 	return t
 }
 
@@ -74,7 +81,7 @@ func (r results) scale() *table {
 		t.row(title, cell("string", 10_000), cell("string", million), cell("string", 10*million),
 			cell(request, million), cell("int", million))
 	}
-	for _, w := range workloads {
+	ratioRow := func(w workload) {
 		row(w.title, func(keys string, n int) string {
 			ratios := r.speedUps(w.name, keys, n, clientGo)
 			if len(ratios) == 0 {
@@ -83,7 +90,11 @@ func (r results) scale() *table {
 			return "**" + number(median(ratios)) + "** (" + r.ns(w.name, keys, n, wakeq) + ")"
 		})
 	}
+	for _, w := range workloads {
+		ratioRow(w)
+	}
 	row("Geometric mean", func(keys string, n int) string { return number(r.overall(keys, n, clientGo)) })
+	ratioRow(stormWithMetrics)
 	row("Floor: a mutex and a Go map insertion, ns", func(keys string, n int) string { return r.ns("Floor", keys, n, "map") })
 	return t
 }
