@@ -114,7 +114,7 @@ func (in inside[K]) Facts(key K) hook.Facts {
 	f := q.m.Facts(q.now(), key)
 	return hook.Facts{
 		Pending: hook.Set(f.Pending), Armed: hook.Set(f.Armed),
-		Running: f.Running, Events: hook.Set(f.Events), Firings: hook.Set(f.Firings),
+		Running: f.Running, Events: hook.Set(f.Events), Firings: hook.Set(f.Firings), Waited: f.Waited,
 	}
 }
 

@@ -1,8 +1,12 @@
 package kit
 
 import (
+	"cmp"
+	"time"
+
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/wakeq/wakeq/ctrlq/internal/bridge"
 	"github.com/wakeq/wakeq/ctrlq/internal/loop"
 )
 
@@ -28,6 +32,9 @@ func (r Run) Causes() (causes []Cause) {
 	}
 	return causes
 }
+
+// Waited returns how long the key was due before its run began. It is 0 once the run has ended, and in Audit and Off.
+func (r Run) Waited() time.Duration { return cmp.Or(r.run, bridge.NoRun).Waited() }
 
 // Unchanged reports whether only initial lists and resyncs have caused the run, of whatever kinds. It is
 // false while the key is failing, and without a [Builder]. An object may still have changed while the

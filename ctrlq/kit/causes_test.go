@@ -149,3 +149,22 @@ func TestAResyncOfAFailingKeyIsNotUnchanged(t *testing.T) {
 		s.wantSaid(said, "[Deployment app] unchanged", "[Deployment app]")
 	})
 }
+
+func TestWaitedIsTheTimeFromTheEventToTheRun(t *testing.T) {
+	play(t, func(s *stage) {
+		var kept kit.Run
+		var waited []time.Duration
+		s.causing(func(ctx context.Context, _ string, _ int) (r reconcile.Result, _ error) {
+			waited = append(waited, kept.Waited())
+			kept = kit.RunFrom(ctx)
+			waited = append(waited, kept.Waited())
+			return r, nil
+		})
+		s.create(app("blocker"))
+		s.until(300 * time.Millisecond)
+		s.create(app("app"))
+		if s.until(time.Hour); !slices.Equal(waited, []time.Duration{0, 0, 0, 700 * time.Millisecond}) {
+			t.Errorf("the runs had waited %v", waited)
+		}
+	})
+}

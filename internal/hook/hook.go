@@ -93,6 +93,8 @@ type Facts struct {
 	Running bool
 	// What the run in progress serves. A name that a failed run has carried over is in neither.
 	Events, Firings Set
+	// Waited is that of the run's hand-out, if the queue has been measured since before that.
+	Waited time.Duration
 }
 
 // An Outcome is what became of a run. One that ends in Done has failed if it asked for a retry.

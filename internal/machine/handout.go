@@ -113,7 +113,7 @@ func (m *Machine[K]) Take(w *Work[K]) {
 	m.runs = append(m.runs, run{})
 	r := &m.runs[len(m.runs)-1]
 	r.slot, r.group, r.reason, r.priority, r.start = t.Slot, t.Group, w.Reason, w.Priority, m.now
-	r.events, r.fired = e.events, e.fired
+	r.events, r.fired, r.due = e.events, e.fired, m.offer.Change.Since
 	if m.timesRuns() {
 		m.timeRun(&e, t.Group)
 	}

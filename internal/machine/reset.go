@@ -1,5 +1,7 @@
 package machine
 
+import "time"
+
 // This file has what a caller needs that knows more of its triggers than the machine does:
 // which of them belong to the object behind a key, and which are no deadlines.
 
@@ -12,7 +14,8 @@ func (m *Machine[K]) Classify(prompt, eventful Set) {
 type Facts struct {
 	Pending, Armed  Set
 	Running         bool
-	Events, Firings Set // that the run serves
+	Events, Firings Set           // that the run serves
+	Waited          time.Duration // before the run, if durations are measured
 }
 
 // Facts returns the key's.
@@ -25,6 +28,9 @@ func (m *Machine[K]) Facts(now Time, key K) (f Facts) {
 	if f.Running {
 		r := m.run(e.slot)
 		f.Events, f.Firings = r.events, r.fired
+		if m.dueSince.on {
+			f.Waited = r.start.Since(r.due)
+		}
 	}
 	return f
 }

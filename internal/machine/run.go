@@ -11,6 +11,7 @@ import (
 type run struct {
 	priority int
 	start    Time // known only while measuring
+	due      Time // and so is when its key became due
 	slot     int32
 	group    order.Group // that it counts against
 	reason   Set

@@ -50,6 +50,7 @@ type Run interface {
 	Interruptible(ctx context.Context) context.Context
 	Causes() []loop.Cause
 	Unchanged() bool
+	Waited() time.Duration
 
 	WakeOn(ctx context.Context, object client.Object) error
 	Acquire(wanted ...slots.Slot) (bool, error)
@@ -129,3 +130,4 @@ func (noPlan) PauseGroup(time.Duration)                          {}
 func (noPlan) Interruptible(ctx context.Context) context.Context { return ctx }
 func (noPlan) Causes() []loop.Cause                              { return nil }
 func (noPlan) Unchanged() bool                                   { return false }
+func (noPlan) Waited() time.Duration                             { return 0 }

@@ -35,6 +35,16 @@ func (p *Plan[K]) unlessStale(asks bool, fn func(q *queue.Queue[K], key K)) {
 // Why returns what the key was handed out with.
 func (p *Plan[K]) Why() (reason queue.Reason, hot bool) { return p.Work.Reason, p.Work.Hot }
 
+// Waited returns how long the key was due before the run, if that is in progress and the queue is measured.
+func (p *Plan[K]) Waited() time.Duration {
+	p.q.mu.Lock()
+	defer p.q.mu.Unlock()
+	if r := p.q.runs.find(p.Work.Key); r == nil || r.plan != p {
+		return 0
+	}
+	return p.q.hook.Facts(p.Work.Key).Waited
+}
+
 // Now returns the time on the queue's clock.
 func (p *Plan[K]) Now() time.Time { return p.q.Native.Now() }
 
