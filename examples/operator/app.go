@@ -26,6 +26,9 @@ type AppSpec struct {
 	Drain   seconds `json:"drainSeconds,omitempty"`  // for the simulated fleet to drain an old version
 	Retain  seconds `json:"retainSeconds,omitempty"` // from deletion to cleanup
 
+	// DependsOn names an App of this namespace that must have rolled out before this one does.
+	DependsOn string `json:"dependsOn,omitempty"`
+
 	// HoldWhileRetained keeps events from running a deleted App before its cleanup.
 	HoldWhileRetained bool `json:"holdWhileRetained,omitempty"`
 	// Unsorted switches a classic bug on: every run writes the endpoints in the

@@ -18,9 +18,27 @@ import (
 	"github.com/wakeq/wakeq/examples/internal/cluster"
 )
 
-const page = "../../docs/controller-runtime.md"
+const page = "../../docs/comparison.md"
 
-var kinds = [...]string{"stock", "oneline", "adapter", "kit"}
+// A column is one way to run the operator.
+type column struct {
+	title, kind string
+	fifo        bool
+}
+
+var (
+	columns = []column{
+		{"Stock queue", "stock", false}, {"`NewManager`", "manager", false}, {"With the kit's builder", "kit", false},
+		{"Stock queue", "stock", true}, {"`NewManager`", "manager", true},
+		{"`NewQueue`", "oneline", false}, {"Adapter", "adapter", false},
+	}
+	tables = [][2]int{{0, 3}, {3, 5}, {5, 7}}
+	// batches are played together: more managers at once would disturb each other's timing.
+	batches = [][2]int{{0, 4}, {4, 7}}
+)
+
+// untold is the tale of a story that does not apply to a column.
+const untold = "–"
 
 func TestTheDocsSayWhatEachQueueReallyDid(t *testing.T) {
 	config := cluster.Start(t, "crd.yaml").Config
@@ -29,49 +47,67 @@ func TestTheDocsSayWhatEachQueueReallyDid(t *testing.T) {
 		t.Fatal(err)
 	}
 	stories := slices.Concat(timedStories, badDayStories, backlogStories)
-	told := make([][len(kinds)]string, len(stories))
-	play := func(row, column int, namespace string, ready func()) {
-		t.Run(stories[row].title+"/"+kinds[column], func(t *testing.T) {
-			s := &stage{T: t, Client: c, rest: config, kind: kinds[column], namespace: namespace, ready: ready}
-			told[row][column] = stories[row].play(s)
+	told := make([][]string, len(stories))
+	for row := range told {
+		told[row] = make([]string, len(columns))
+	}
+	play := func(row, col int, namespace string, ready func()) {
+		kind, fifo := columns[col].kind, columns[col].fifo
+		t.Run(stories[row].title+"/"+kind+choose(fifo, "-fifo", ""), func(t *testing.T) {
+			told[row][col] = stories[row].play(&stage{T: t, Client: c, rest: config, kind: kind, fifo: fifo, namespace: namespace, ready: ready})
 		})
 	}
 
 	// Not t.Parallel, which would run only as many at once as there are processors.
-	together := func(from, to int) {
+	together := func(from, to int, batch [2]int) {
 		var starting, playing sync.WaitGroup
-		starting.Add((to - from) * len(kinds))
+		starting.Add((to - from) * (batch[1] - batch[0]))
 		for row := from; row < to; row++ {
-			for column, kind := range kinds {
-				namespace := createNamespace(t, c, fmt.Sprint(kind, row))
+			for col := batch[0]; col < batch[1]; col++ {
+				namespace := createNamespace(t, c, fmt.Sprint("story-", row, "-", col))
 				playing.Go(func() {
 					started := sync.OnceFunc(starting.Done)
 					defer started()
-					play(row, column, namespace, func() { started(); starting.Wait() })
+					play(row, col, namespace, func() { started(); starting.Wait() })
 				})
 			}
 		}
 		playing.Wait()
 	}
 	alone := len(stories) - len(backlogStories)
-	together(0, len(timedStories))
-	together(len(timedStories), alone)
+	for _, batch := range batches {
+		together(0, len(timedStories), batch)
+		together(len(timedStories), alone, batch)
+	}
 
 	namespace := createBacklog(t, c)
 	for row := alone; row < len(stories); row++ {
-		for column := range kinds {
-			play(row, column, namespace, func() {})
+		for col := range columns {
+			play(row, col, namespace, func() {})
 		}
 	}
 
-	table := "| Story | Stock queue | `NewQueue` | Adapter | Kit |\n|---|---|---|---|---|\n"
-	for row, s := range stories {
-		table += fmt.Sprintf("| %s | %s |\n", s.title, strings.Join(told[row][:], " | "))
-	}
 	docs, err := os.ReadFile(page)
-	if err != nil || !strings.Contains(string(docs), "\n\n"+table+"\n") {
-		t.Errorf("%s (read error: %v) does not have the table of what happened:\n%s", page, err, table)
+	for _, span := range tables {
+		if table := tabulate(stories, told, span[0], span[1]); err != nil || !strings.Contains(string(docs), "\n\n"+table+"\n") {
+			t.Errorf("%s (read error: %v) does not have this table of what happened:\n%s", page, err, table)
+		}
 	}
+}
+
+func tabulate(stories []story, told [][]string, from, to int) string {
+	var table strings.Builder
+	table.WriteString("| Story |")
+	for _, c := range columns[from:to] {
+		fmt.Fprintf(&table, " %s |", c.title)
+	}
+	table.WriteString("\n|" + strings.Repeat("---|", 1+to-from) + "\n")
+	for row, s := range stories {
+		if cells := told[row][from:to]; slices.ContainsFunc(cells, func(cell string) bool { return cell != untold }) {
+			fmt.Fprintf(&table, "| %s | %s |\n", s.title, strings.Join(cells, " | "))
+		}
+	}
+	return table.String()
 }
 
 func createNamespace(t *testing.T, c client.Client, name string) string {

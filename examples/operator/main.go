@@ -14,42 +14,46 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/wakeq/wakeq/ctrlq"
+	"github.com/wakeq/wakeq/ctrlq/kit"
 	"github.com/wakeq/wakeq/queue"
 )
 
 func main() {
-	kind := flag.String("queue", "kit", "kit, stock, oneline or adapter")
+	kind := flag.String("queue", "kit", "kit, or for comparison manager, stock, oneline or adapter")
 	metrics := flag.String("metrics", "127.0.0.1:8080", "where to serve /metrics and /debug/wakeq, or 0 for nowhere")
 	probes := flag.String("probes", "0", "where to serve /readyz, or 0 for nowhere")
+	var mode kit.Mode
+	flag.Var(&mode, "wakeq", "on, audit or off")
 	flag.Parse()
 	ctrl.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))
-	if err := run(*kind, *metrics, *probes); err != nil {
+	options := ctrl.Options{
+		Scheme:                 newScheme(),
+		Metrics:                server.Options{BindAddress: *metrics},
+		HealthProbeBindAddress: *probes,
+		Controller:             config.Controller{GroupKindConcurrency: eightWorkers},
+	}
+	if err := run(*kind, mode, options); err != nil {
 		fmt.Fprintln(os.Stderr, "operator:", err)
 		os.Exit(1)
 	}
 }
 
-func run(kind, metrics, probes string) error {
-	cluster, err := ctrl.GetConfig()
+func run(kind string, mode kit.Mode, options ctrl.Options) error {
+	cfg, err := ctrl.GetConfig()
 	if err != nil {
 		return err
 	}
-	mgr, err := ctrl.NewManager(cluster, ctrl.Options{
-		Scheme:                 newScheme(),
-		Metrics:                server.Options{BindAddress: metrics},
-		HealthProbeBindAddress: probes,
-		Controller:             config.Controller{GroupKindConcurrency: eightWorkers},
-	})
+	mgr, err := newManager(kind, cfg, options, kit.WithMode(mode), kit.WithIsolation(5*time.Second))
 	if err != nil {
 		return err
 	}
 	throttle := queue.Throttle{Every: 30 * time.Second, Burst: 20}
 	switch kind {
 	case "kit":
-		cfg := tenants()
-		cfg.Throttle = throttle
-		err = setUpKit(mgr, cfg, &reconciler{mgr.GetClient(), withRuns})
-	case "stock":
+		config := tenants()
+		config.Throttle = throttle
+		err = setUpKit(mgr, config, &reconciler{mgr.GetClient(), withRuns})
+	case "stock", "manager":
 		err = setUpStock(mgr, &reconciler{mgr.GetClient(), withResults})
 	case "oneline":
 		err = setUpOneLine(mgr, &reconciler{mgr.GetClient(), withResults})
@@ -57,7 +61,7 @@ func run(kind, metrics, probes string) error {
 		wq := ctrlq.New(queue.Config[reconcile.Request]{BackoffEvents: true, Throttle: throttle})
 		err = setUpAdapter(mgr, wq, &reconciler{mgr.GetClient(), withTriggers(wq.Queue())})
 	default:
-		err = fmt.Errorf("-queue is %q, and must be kit, stock, oneline or adapter", kind)
+		err = fmt.Errorf("-queue is %q, and must be kit, manager, stock, oneline or adapter", kind)
 	}
 	if err != nil {
 		return err

@@ -17,12 +17,17 @@ import (
 const (
 	finalizer  = "wakeq.example.com/retain"
 	drainCheck = time.Second
+	// dependencyCheck is for the plans that cannot be woken.
+	dependencyCheck = 10 * time.Second
 )
 
 // A plan is how one run asks for later ones.
 type plan interface {
 	resync(app *App) (due bool)
 	checkDrain()
+	waitFor(dependency *App) error
+	takeTurn(inFlight bool) (bool, error)
+	endTurn()
 	cleanUpAt(when time.Time, hold bool)
 	gone()
 	result() reconcile.Result
@@ -61,14 +66,8 @@ func (r *reconciler) sync(ctx context.Context, p plan, app *App) error {
 		}
 	}
 	s, before := &app.Status, app.clone().Status
-	if s.Version != app.Spec.Version {
-		s.Version, s.Draining, s.RolledOutAt = app.Spec.Version, s.Version, metav1.NowMicro()
-	}
-	if drained(app) {
-		s.Draining = ""
-	}
-	if s.Draining != "" {
-		p.checkDrain()
+	if err := r.rollOut(ctx, p, app); err != nil {
+		return err
 	}
 	if p.resync(app) {
 		s.Polls, s.PolledAt = s.Polls+1, metav1.NowMicro()
@@ -76,13 +75,19 @@ func (r *reconciler) sync(ctx context.Context, p plan, app *App) error {
 	} else if app.Spec.Unsorted {
 		s.Endpoints = endpoints(app)
 	}
-	if reflect.DeepEqual(*s, before) {
-		return nil
+	if !reflect.DeepEqual(*s, before) {
+		if err := r.Status().Update(ctx, app); err != nil {
+			return err
+		}
 	}
-	return r.Status().Update(ctx, app)
+	if s.Draining == "" && (before.Draining != "" || s.Version == app.Spec.Version) {
+		p.endTurn()
+	}
+	return nil
 }
 
 func (r *reconciler) finalize(ctx context.Context, p plan, app *App) error {
+	p.endTurn()
 	if when := app.DeletionTimestamp.Add(app.Spec.Retain.duration()); time.Now().Before(when) {
 		p.cleanUpAt(when, app.Spec.HoldWhileRetained)
 		return nil

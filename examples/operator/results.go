@@ -12,6 +12,7 @@ import (
 func withResults(context.Context, reconcile.Request) plan { return &resultPlan{} }
 
 type resultPlan struct {
+	unlimited
 	after time.Duration
 }
 
@@ -34,3 +35,14 @@ func (p *resultPlan) checkDrain()                      { p.within(drainCheck) }
 func (p *resultPlan) cleanUpAt(when time.Time, _ bool) { p.within(time.Until(when)) }
 func (p *resultPlan) gone()                            {}
 func (p *resultPlan) result() reconcile.Result         { return reconcile.Result{RequeueAfter: p.after} }
+
+func (p *resultPlan) waitFor(*App) error {
+	p.within(dependencyCheck)
+	return nil
+}
+
+// unlimited is for the plans that have no slots.
+type unlimited struct{}
+
+func (unlimited) takeTurn(bool) (bool, error) { return true, nil }
+func (unlimited) endTurn()                    {}

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -13,17 +16,26 @@ import (
 	"github.com/wakeq/wakeq/queue"
 )
 
+// newManager returns the kit's manager, with its page, or for comparison the stock one.
+func newManager(kind string, cfg *rest.Config, options ctrl.Options, with ...kit.Option) (ctrl.Manager, error) {
+	if kind != "kit" && kind != "manager" {
+		return ctrl.NewManager(cfg, options)
+	}
+	mgr, err := kit.NewManager(cfg, options, with...)
+	if err != nil {
+		return nil, err
+	}
+	return mgr, kit.Install(mgr)
+}
+
 // Each set-up watches Apps, and the ConfigMap that has an App's name.
 
 func setUpKit(mgr ctrl.Manager, config queue.Config[reconcile.Request], r reconcile.Reconciler) error {
-	if err := kit.Install(mgr); err != nil {
-		return err
-	}
 	return kit.NewControllerManagedBy(mgr).
 		For(&App{}).
 		Watches(&corev1.ConfigMap{}, &handler.EnqueueRequestForObject{}).
 		WithQueueConfig(config).
-		WithReadyzCheck().
+		WithReadyzCheckWithin(5 * time.Minute).
 		Complete(r)
 }
 

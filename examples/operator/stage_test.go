@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/wakeq/wakeq/ctrlq"
+	"github.com/wakeq/wakeq/ctrlq/kit"
 	"github.com/wakeq/wakeq/examples/internal/cluster"
 	"github.com/wakeq/wakeq/queue"
 )
@@ -30,13 +31,17 @@ type stage struct {
 	client.Client
 	rest      *rest.Config
 	kind      string
+	fifo      bool
 	namespace string
 	ready     func() // waits for the other stages, so that their start does not disturb this one's timing
 
 	// A story may set these before it starts the manager.
 	options   ctrl.Options
-	config    queue.Config[reconcile.Request] // for the kit
-	neighbour string                          // a second namespace to watch
+	config    queue.Config[reconcile.Request]                // for the kit
+	neighbour string                                         // a second namespace to watch
+	with      []kit.Option                                   // for its manager
+	setUp     func(ctrl.Manager, reconcile.Reconciler) error // in place of the stock builder's
+	plansRuns bool                                           // the reconciler uses RunFrom, also without the kit's builder
 
 	queue *queue.Queue[reconcile.Request] // with the adapter
 	cache client.Reader
@@ -66,7 +71,8 @@ func (s *stage) start(throttle queue.Throttle, play script) {
 	options.Scheme, options.Controller.SkipNameValidation = s.Scheme(), new(true)
 	options.Cache.DefaultNamespaces = map[string]cache.Config{s.namespace: {}, cmp.Or(s.neighbour, s.namespace): {}}
 	options.Metrics.BindAddress = cmp.Or(options.Metrics.BindAddress, "0")
-	mgr, err := ctrl.NewManager(s.rest, options)
+	options.Controller.UsePriorityQueue = new(!s.fifo)
+	mgr, err := newManager(s.kind, s.rest, options, s.with...)
 	s.check(err)
 	s.cache, s.plan = mgr.GetCache(), withResults
 	counts := map[string]int{}
@@ -78,9 +84,15 @@ func (s *stage) start(throttle queue.Throttle, play script) {
 		s.mu.Unlock()
 		return play(ctx, run, func() (reconcile.Result, error) { return (&reconciler{mgr.GetClient(), s.plan}).Reconcile(ctx, req) })
 	})
+	if s.plansRuns {
+		s.plan = withRuns
+	}
+	if s.setUp == nil {
+		s.setUp = setUpStock
+	}
 	switch s.kind {
-	case "stock":
-		s.check(setUpStock(mgr, r))
+	case "stock", "manager":
+		s.check(s.setUp(mgr, r))
 	case "oneline":
 		s.check(setUpOneLine(mgr, r))
 	case "kit":

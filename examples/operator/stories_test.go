@@ -38,6 +38,8 @@ var timedStories = []story{
 	{"RequeueAfter, then an event and a terminal error", interrupted(reconcile.TerminalError(errInjected))},
 	{"RequeueAfter from a run that writes its own object", ownWrite},
 	{"RequeueAfter, then an event and a later RequeueAfter", postponed},
+	{"RequeueAfter, then an event and an error, in a controller from a helper that takes a `*builder.Builder`", builtBy(setUpWithHelper)},
+	{"The same, in one from `controller.New`", builtBy(setUpByHand)},
 }
 
 // So are these, afterwards.
@@ -48,6 +50,10 @@ var badDayStories = []story{
 	{"20 Apps with a RequeueAfter are deleted", deleted},
 	{"A polling App has failed 11 times; 4 events come in the next 7s", outage},
 	{"16 Apps of one tenant hang; another tenant creates one", hanging},
+	{"Six Apps time out and retry on 4 workers, with `WithIsolation`; a healthy one changes", timingOut},
+	{"Three Apps each depend on the next, and the last comes late", depending},
+	{"Six Apps are edited, and two rollouts may be in flight", rollingOut},
+	{"The operator restarts in off, audit, on and off, with a poll and a cleanup pending", changingModes},
 }
 
 // These are played one at a time, in a namespace that has backlog Apps.

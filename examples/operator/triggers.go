@@ -12,16 +12,17 @@ import (
 
 // withTriggers plans with a timer for each purpose.
 func withTriggers(q *queue.Queue[reconcile.Request]) planner {
-	resync, drain, cleanup := q.Trigger("resync"), q.Trigger("drain"), q.Trigger("cleanup")
+	resync, drain, cleanup, dependency := q.Trigger("resync"), q.Trigger("drain"), q.Trigger("cleanup"), q.Trigger("dependency")
 	return func(ctx context.Context, _ reconcile.Request) plan {
-		return &triggerPlan{ctrlq.WorkFrom[reconcile.Request](ctx), q, resync, drain, cleanup}
+		return &triggerPlan{unlimited{}, ctrlq.WorkFrom[reconcile.Request](ctx), q, resync, drain, cleanup, dependency}
 	}
 }
 
 type triggerPlan struct {
+	unlimited
 	queue.Work[reconcile.Request]
-	q                     *queue.Queue[reconcile.Request]
-	polls, drain, cleanup queue.Trigger[reconcile.Request]
+	q                                 *queue.Queue[reconcile.Request]
+	polls, drain, cleanup, dependency queue.Trigger[reconcile.Request]
 }
 
 func (p *triggerPlan) resync(app *App) bool {
@@ -30,6 +31,11 @@ func (p *triggerPlan) resync(app *App) bool {
 }
 
 func (p *triggerPlan) checkDrain() { p.drain.After(p.Key, drainCheck, queue.Earliest) }
+
+func (p *triggerPlan) waitFor(*App) error {
+	p.dependency.After(p.Key, dependencyCheck, queue.Earliest)
+	return nil
+}
 
 func (p *triggerPlan) cleanUpAt(when time.Time, hold bool) {
 	p.polls.Cancel(p.Key)
