@@ -1,11 +1,16 @@
-// Package ctrlq runs a controller-runtime controller on a wakeq queue, so that no
-// event and no error takes away a pending RequeueAfter. It takes one more field in the
-// controller's Options:
+// Package ctrlq is a wakeq queue for one controller-runtime controller, so that no event and no
+// error takes away a deadline. An operator is better off with package kit, which assembles all
+// that follows. This is for a controller that has a queue wrapper of its own.
 //
-//	NewQueue: ctrlq.NewQueue[reconcile.Request],
-//
-// A controller that a builder makes is better off with package kit, which assembles
-// all that follows.
+//	q := ctrlq.NewQueue[string]("", nil) // a controller's Options take ctrlq.NewQueue[reconcile.Request]
+//	defer q.ShutDown()
+//	q.AddAfter("shop", time.Second)
+//	q.Add("shop")
+//	for range 2 { // once for the event, and once for the deadline
+//		key, _ := q.Get()
+//		fmt.Println(key)
+//		q.Done(key)
+//	}
 //
 // An [Adapter] adds the rest of wakeq: any [queue.Config], named timers and Hold
 // from inside Reconcile, the Reason of each run, and [Named] and [Urgent] watches.

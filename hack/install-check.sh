@@ -3,6 +3,7 @@
 # first from a git URL, then from module zips behind a file GOPROXY. Each time it
 #   - runs the first program of README.md,
 #   - runs a program on ctrlq alone, with the root module that ctrlq's go.mod names,
+#   - runs a manager that the README's line of controller-runtime has made,
 #   - checks that a module on the oldest client-go keeps its Kubernetes libraries.
 set -euo pipefail
 cd "$(git rev-parse --show-toplevel)"
@@ -97,6 +98,11 @@ check() {
 	[[ $(run "${cheap[@]}") == key ]] || fail "the program on ctrlq did not get its key"
 
 	new_module
+	get "$root/ctrlq/kit@$ctrlq_version"
+	cp "$tmp/kit.go" main.go
+	[[ $(run "${cheap[@]}") == $'add\nadd\nadd+retry\nrequeue' ]] || fail "the README's manager did not keep its deadline"
+
+	new_module
 	cp "$tmp"/old/* .
 	kubernetes_libraries >before
 	grep -qx "k8s.io/client-go $oldest_client_go" before || fail "the old module is not on client-go $oldest_client_go"
@@ -126,6 +132,67 @@ func main() {
 	q.AddAfter("key", time.Millisecond)
 	key, _ := q.Get()
 	fmt.Println(key)
+}
+EOF
+
+kit_line=$(sed -n 's/^+\(.*kit\.NewManager(.*\)/\1/p' "$tmp/src/README.md")
+[[ $kit_line ]] || fail "README.md has no diff that adds a line with kit.NewManager"
+cat >"$tmp/kit.go" <<EOF
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"$root/ctrlq/kit"
+)
+
+// A RequeueAfter must survive an event and an error. The manager watches nothing, and so calls no server.
+func main() {
+	cfg, options, mode := &rest.Config{Host: "127.0.0.1:0"}, manager.Options{}, kit.On
+	options.Metrics.BindAddress = "0"
+$kit_line
+	check(err)
+	ctx, stop := context.WithTimeout(context.Background(), time.Minute)
+	defer stop()
+	var q workqueue.TypedRateLimitingInterface[reconcile.Request]
+	runs := 0
+	c, err := controller.New("check", mgr, controller.Options{Reconciler: reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+		fmt.Println(kit.RunFrom(ctx).Reason)
+		switch runs++; runs {
+		case 1:
+			q.Add(req)
+			return reconcile.Result{RequeueAfter: 3 * time.Second}, nil
+		case 2:
+			return reconcile.Result{}, errors.New("conflict")
+		case 4:
+			stop()
+		}
+		return reconcile.Result{}, nil
+	})})
+	check(err)
+	check(c.Watch(source.Func(func(_ context.Context, given workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		q = given
+		q.Add(reconcile.Request{})
+		return nil
+	})))
+	check(mgr.Start(ctx))
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
 }
 EOF
 

@@ -154,6 +154,7 @@ func TestTheAuditSaysWhatIsolationWouldBeWorth(t *testing.T) {
 		if text := report.String(); !strings.Contains(text, want) || strings.Count(text, `"/dead-`) != 5 || !strings.Contains(text, "And 1 more key") {
 			t.Errorf("the report lacks %q, or its keys:\n%s", want, text)
 		}
+		t.Log(report)
 		if page := s.get(""); !strings.Contains(page, "every worker was in a run") {
 			t.Errorf("the page lacks the report:\n%s", page)
 		}

@@ -13,7 +13,7 @@ import (
 // The program must be how one of the package's Examples begins, so it compiles and uses nothing that it does not show.
 func TestEachPublicPackagesDocOpensWithAProgram(t *testing.T) {
 	indent, all := regexp.MustCompile(`(?m)^\t+`), files(t, ".go")
-	for _, dir := range []string{"audit", "debug", "heap", "metrics", "queue", "ratelimit", "slots", "workqueue"} {
+	for _, dir := range []string{"audit", "ctrlq", "ctrlq/kit", "ctrlq/kit/kittest", "debug", "heap", "metrics", "queue", "ratelimit", "slots", "workqueue"} {
 		file, err := parser.ParseFile(token.NewFileSet(), "doc.go", all[dir+"/doc.go"], parser.ParseComments)
 		if err != nil {
 			t.Fatal(err)

@@ -1,7 +1,3 @@
-// Package kittest runs a reconciler in a unit test, with no manager: for a given Reason,
-// and with the deadlines that it sets and what it waits for in plain sight.
-//
-// It imports queue, slots and controller-runtime, but not its manager.
 package kittest
 
 import (
