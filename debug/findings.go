@@ -20,6 +20,8 @@ type finding struct {
 	Since time.Time `json:"since,omitzero"` // when that key's trouble began
 
 	Groups     int       `json:"groups,omitzero"`     // that are blocked
+	Group      *group    `json:"group,omitzero"`      // the worst of those
+	Error      string    `json:"error,omitzero"`      // a failing key's latest
 	QuietSince time.Time `json:"quietSince,omitzero"` // of a stalled queue: no run has started since
 	NextToken  time.Time `json:"nextToken,omitzero"`  // of the queue's pace
 	Reason     []string  `json:"reason,omitzero"`     // of a loop's last run
@@ -73,7 +75,7 @@ func (s *scan[K]) findings(v *survey[K]) []finding {
 	if v.failing.total > 0 {
 		f := add("failing", wait[K]{count: v.failing.total})
 		if e := s.entryOf(v.failing.sorted()[0].key); e.Failing != nil {
-			f.Key, f.Since, f.Partial = e.Key, e.Failing.Since, e.Failing.Partial
+			f.Key, f.Since, f.Error, f.Partial = e.Key, e.Failing.Since, e.Failing.Error, e.Failing.Partial
 		}
 	}
 	loops := v.busy.sorted()[:min(v.loops, topRows)]
@@ -85,7 +87,8 @@ func (s *scan[K]) findings(v *survey[K]) []finding {
 		add("loops", wait[K]{count: v.loops - len(loops)})
 	}
 	if v.lastingGroups > 0 {
-		add("blocked", v.blocked).Groups = v.lastingGroups
+		f := add("blocked", v.blocked)
+		f.Groups, f.Group = v.lastingGroups, &s.withTokens([]group{v.worstLasting})[0]
 	}
 	if s.lasted(v.ready.slow.since) {
 		add("slow", v.ready.slow)

@@ -1,6 +1,7 @@
 package debug_test
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"net/url"
@@ -259,4 +260,17 @@ func TestAKeyWithNoRunsSaysWhetherItEverRan(t *testing.T) {
 	r.says("key=new", "It has not run since the page began to record.")
 	r.run("b", "add")
 	r.says("key=new", "Either it has never run, or")
+}
+
+func TestAVerdictHasTheErrorAndTheWorstGroupsCause(t *testing.T) {
+	limits := func(string) queue.Limits { return queue.Limits{Pace: rate.NewLimiter(1.0/1024, 1)} }
+	r := newRig(t, queue.Config[string]{Group: namespace, GroupLimits: limits, Limiter: retryAfter(time.Hour)}, debug.Options[string]{})
+	r.Add("paced/a")
+	r.fail("paced/a", errors.New("<refused>"))
+	r.PauseGroup("banned", time.Hour)
+	r.says("", "such as paced/a for 1s: <refused>", "with no key Ready yet. The group banned is paused, resumes in 1h.")
+	r.Add("paced/b")
+	r.clock.Step(time.Minute)
+	r.says("", "as 2 groups are blocked. The group paced is kept back by its pace, with the next token in 16m 3s. The longest wait is 1m")
+	want(t, r.field("", "overview.findings.*.error", "overview.findings.*.group.name"), "[<refused> <nil>] [<nil> paced]")
 }

@@ -58,6 +58,7 @@ type groupSurvey[K comparable] struct {
 	groups, blockedGroups int
 	lastingGroups         int     // blocked for long by a pause or a limit of their own
 	blocked               wait[K] // their Ready keys
+	worstLasting          group   // the first of them in the order of worstGroups
 }
 
 func (s *scan[K]) surveyGroups() (v groupSurvey[K]) {
@@ -82,6 +83,9 @@ func (s *scan[K]) surveyGroups() (v groupSurvey[K]) {
 			v.blockedGroups++
 		}
 		if g.Lasting && g.Blocked != "" {
+			if v.lastingGroups == 0 || worst.compare(g, v.worstLasting) < 0 {
+				v.worstLasting = g
+			}
 			v.lastingGroups++
 			v.blocked.add(s.backlog().byGroup[g.fullName])
 		}

@@ -203,7 +203,8 @@ func TestTheKitsPageInChromium(t *testing.T) {
 		p.wantEach("#queues .name", "hung", "paced", "isolated", "failing", "loops", "banned", "calm", "held", "uploads")
 		p.want("#queues h2", "6 of 9 queues need a look")
 		p.want("#queues", "1 key waits for a worker, and no run has started for 14m", "for the queue's pace, with the next token in 3m",
-			"default/loops-1 has run 45 times", "default/loops-0 has run 35 times")
+			"default/loops-1 has run 45 times", "default/loops-0 has run 35 times",
+			"the password … has expired", "The group default is paused, resumes in 5h 46m")
 		p.atBothWidths("kit")
 
 		p.search(`"controller": "failing", "namespace": "default", "name": "failing"`)
