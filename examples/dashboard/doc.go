@@ -6,5 +6,6 @@
 // over its quota, and one has been told to come back later. The queue of backups is
 // paused. The page shows all of these.
 //
-// Its test drives the page in Chromium, and needs the build tag e2e.
+// Its tests drive the page in Chromium, also as the kit serves it from a real manager, and need the
+// build tag e2e.
 package main
