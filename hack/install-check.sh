@@ -28,15 +28,19 @@ fail() {
 publish() {
 	local pin commit
 	pin=$(git show HEAD:ctrlq/go.mod | awk -v m="$root" '$1 == m && $2 != "=>" { print $2 }')
-	[[ $pin =~ ^v0\.0\.0-2[0-9]{13}-([0-9a-f]{12})$ ]] ||
-		fail "ctrlq requires $root '$pin', which is not a commit: run hack/pin-ctrlq.sh and commit"
-	commit=${BASH_REMATCH[1]}
+	if [[ $pin =~ ^v[01]\..*[-.]2[0-9]{13}-([0-9a-f]{12})$ ]]; then
+		commit=${BASH_REMATCH[1]}
+	elif [[ $pin =~ ^v[01]\.[0-9]+\.[0-9]+(-[a-z]+\.[0-9]+)?$ && $pin != v0.0.0 ]]; then
+		commit=refs/tags/$pin
+	else
+		fail "ctrlq requires $root '$pin', which is neither a commit nor a release: run hack/pin-ctrlq.sh and commit"
+	fi
 	git init -q -b main "$tmp/src"
 
 	if [[ $(git rev-parse --is-shallow-repository) == false ]]; then
 		git merge-base --is-ancestor "$commit" HEAD 2>/dev/null ||
-			fail "ctrlq requires $commit, which is not in HEAD's history: run hack/pin-ctrlq.sh and commit"
-		git -C "$tmp/src" pull -q "$PWD" HEAD
+			fail "ctrlq requires $commit, which is not in HEAD's history: fetch the tags, or run hack/pin-ctrlq.sh and commit"
+		git -C "$tmp/src" pull -q --tags "$PWD" HEAD
 		return
 	fi
 	echo "This clone is shallow, so a copy of HEAD stands in for the commit that ctrlq requires."
