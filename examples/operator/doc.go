@@ -8,7 +8,8 @@
 //	go run .
 //
 // It runs on kit.NewManager and the kit's builder, and serves the debug page at
-// http://127.0.0.1:8080/debug/wakeq. The flag -wakeq takes it to audit or off.
+// http://127.0.0.1:8080/debug/wakeq. The flag -wakeq takes it to audit or off, and
+// -selector and -lease make it a replica of one shard.
 //
 // So that one operator can be compared on every route, the flag -queue also offers
 // controller-runtime's own builder under kit.NewManager (manager) and under its own manager

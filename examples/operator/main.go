@@ -24,6 +24,8 @@ func main() {
 	probes := flag.String("probes", "0", "where to serve /readyz, or 0 for nowhere")
 	var mode kit.Mode
 	flag.Var(&mode, "wakeq", "on, audit or off")
+	var shard shard
+	shard.addFlags()
 	flag.Parse()
 	ctrl.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))
 	options := ctrl.Options{
@@ -32,6 +34,7 @@ func main() {
 		HealthProbeBindAddress: *probes,
 		Controller:             config.Controller{GroupKindConcurrency: eightWorkers},
 	}
+	shard.apply(&options)
 	if err := run(*kind, mode, options); err != nil {
 		fmt.Fprintln(os.Stderr, "operator:", err)
 		os.Exit(1)
