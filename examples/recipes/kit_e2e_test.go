@@ -67,7 +67,9 @@ func newSite(t *testing.T, config *rest.Config, namespace string, options ctrl.O
 	mgr, err := kit.NewManager(config, options)
 	s := site{t, mgr, namespace}
 	s.check(err)
-	s.check(mgr.GetClient().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}))
+	direct, err := client.New(config, client.Options{})
+	s.check(err)
+	s.check(direct.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}))
 	return s
 }
 
