@@ -8,7 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -29,9 +31,11 @@ func addApp(o client.Object, q requests) {
 }
 
 // causing starts a controller whose runs take a second, and returns what each has said of its causes.
-func (s *stage) causing(play script) *[]string {
+func (s *stage) causing(play script) *[]string { return s.causingOn(kit.ControllerManagedBy(s), play) }
+
+func (s *stage) causingOn(b *kit.Builder[reconcile.Request], play script) *[]string {
 	said := new([]string)
-	s.run(kit.ControllerManagedBy(s).For(app("")).Watches(secret(""), toApp), func(ctx context.Context, name string, n int) (reconcile.Result, error) {
+	s.run(b.For(app("")).Watches(secret(""), toApp), func(ctx context.Context, name string, n int) (reconcile.Result, error) {
 		if run := kit.RunFrom(ctx); name == "app" {
 			*said = append(*said, fmt.Sprint(run.Causes(), map[bool]string{true: " unchanged"}[run.Unchanged()]))
 			log.FromContext(ctx).Info("running")
@@ -140,13 +144,34 @@ func TestUnchangedIsForListsAndResyncsOfAnyKindAndNothingElse(t *testing.T) {
 	})
 }
 
-func TestAResyncOfAFailingKeyIsNotUnchanged(t *testing.T) {
+func TestAResyncOfAFailingKeyIsNotUnchangedWhetherOrNotTheLimiterCounts(t *testing.T) {
+	for _, limiter := range []workqueue.TypedRateLimiter[reconcile.Request]{nil, flatLimiter{}} {
+		play(t, func(s *stage) {
+			s.listed(app("app"))
+			said := s.causingOn(kit.ControllerManagedBy(s).WithOptions(controller.Options{RateLimiter: limiter}), failing(1))
+			s.until(time.Second)
+			s.resync(app("app"))
+			s.wantSaid(said, "[Deployment app] unchanged", "[Deployment app]")
+		})
+	}
+}
+
+// A flatLimiter counts no failures, as a bucket does not.
+type flatLimiter struct{}
+
+func (flatLimiter) When(reconcile.Request) time.Duration { return time.Minute }
+func (flatLimiter) Forget(reconcile.Request)             {}
+func (flatLimiter) NumRequeues(reconcile.Request) int    { return 0 }
+
+func TestAResyncThatInterruptsAChangeIsNotUnchanged(t *testing.T) {
 	play(t, func(s *stage) {
-		s.listed(app("app"))
-		said := s.causing(failing(1))
-		s.until(time.Second)
-		s.resync(app("app"))
-		s.wantSaid(said, "[Deployment app] unchanged", "[Deployment app]")
+		interruptible := kit.ControllerManagedBy(s).WithQueueConfig(queueConfig{Interrupts: []string{"Secret"}})
+		said := s.causingOn(interruptible, func(ctx context.Context, _ string, _ int) (reconcile.Result, error) {
+			return reconcile.Result{}, ctx.Err()
+		})
+		s.update(secret("a"))
+		s.resync(secret("b"))
+		s.wantSaid(said, "[Secret a]", "[Secret a Secret b]")
 	})
 }
 

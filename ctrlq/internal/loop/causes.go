@@ -132,6 +132,10 @@ func (q *Queue[K]) pruneCauses(key K) {
 // endCauses follows the end of a run. One that will be retried leaves its causes to the next.
 func (q *Queue[K]) endCauses(r *run[K], carry bool) {
 	q.pruneCauses(r.Key)
+	if n, ok := q.causes.pending.Get(r.Key); ok && carry {
+		n.changed |= n.unchanged // the next run also has this one's work to do
+		q.causes.pending.Set(r.Key, n)
+	}
 	if r.plan == nil || r.plan.causes == nil {
 		return
 	}
@@ -170,5 +174,9 @@ func (p *Plan[K]) Causes() (others []Cause, own bool) {
 func (p *Plan[K]) Unchanged() bool {
 	names := p.Work.Reason.Names()
 	own := !slices.ContainsFunc(names, func(name string) bool { return name != EventNames[Listed] && name != EventNames[Resynced] })
-	return (own || p.unchanged) && len(names) > 0 && p.q.Native.NumRequeues(p.Work.Key) == 0
+	if !own && !p.unchanged || len(names) == 0 {
+		return false
+	}
+	f := p.q.hook.Facts(p.Work.Key)
+	return (f.Armed|f.Pending)&p.q.retries == 0 && p.q.Native.NumRequeues(p.Work.Key) == 0
 }
