@@ -139,7 +139,7 @@ func TestTheAuditPredictsTheRouteThatTheFlagWouldTurnOn(t *testing.T) {
 			s.until(time.Hour)
 		}, off: 5},
 		"a polling object is deleted": {story: func(s *stage, withKit bool) {
-			s.runEither(withKit, func(ctx context.Context, _ string, _ int) (r reconcile.Result, _ error) {
+			s.runEither(withKit, func(_ context.Context, _ string, _ int) (r reconcile.Result, _ error) {
 				if s.now() < 150*time.Second {
 					r.RequeueAfter = time.Minute
 				}

@@ -100,7 +100,7 @@ func TestTheReasonsKeyInTheLogCannotCollideUnderNewManager(t *testing.T) {
 func TestReconcileOfTheBuiltControllerRunsTheReconcilerAndPlansNothing(t *testing.T) {
 	play(t, func(s *stage) {
 		var c controller.Controller
-		c, err := s.controller().Build(s.recorded(func(ctx context.Context, name string, n int) (reconcile.Result, error) {
+		c, err := s.controller().Build(s.recorded(func(ctx context.Context, name string, _ int) (reconcile.Result, error) {
 			if name == "outer" {
 				_, err := c.Reconcile(ctx, request("app"))
 				return reconcile.Result{}, reconcile.TerminalError(err)

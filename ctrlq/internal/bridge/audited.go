@@ -40,11 +40,12 @@ func (q *auditedQueue[K]) AddWithOpts(o priorityqueue.AddOpts, keys ...K) {
 		return
 	}
 	for _, key := range keys {
-		if o.RateLimited {
+		switch {
+		case o.RateLimited:
 			inner.AddRateLimited(key)
-		} else if o.After > 0 {
+		case o.After > 0:
 			inner.AddAfter(key, o.After)
-		} else {
+		default:
 			inner.Add(key)
 		}
 	}
