@@ -50,12 +50,12 @@ func (o *Order) Check(visit func(slot int32, g Group, inLane bool, priority int,
 	for l, sum := range lens {
 		must(l.len == sum, "a limit counts its keys")
 		for kind := range numKinds {
-			must(l == &o.root || l.seats[kind] == o.due(l, kind), "a limit stands where its first lane does")
+			must(l == &o.root || l.seats[kind].place == o.due(l, kind), "a limit stands where its first lane does")
 			if l.seats[kind].ticket != 0 {
 				seats++
 			}
-			if l.inner[kind] != nil {
-				seats -= l.inner[kind].Len()
+			if l.inner != nil {
+				seats -= l.inner[kind].check()
 			}
 		}
 	}
@@ -75,4 +75,18 @@ func (o *Order) Check(visit func(slot int32, g Group, inLane bool, priority int,
 	}
 	must(closedIn == o.closedIn && slow == o.slow, "the keys that wait are counted")
 	must(ringed == 0 && seats == 0 && rungs == o.groupRungs.Len(), "the rings, seats and rungs are those of the lanes")
+}
+
+// check returns the number of seats.
+func (s *seats) check() (n int) {
+	var prev *seatLink
+	for link := s.first; link != nil; prev, link = link, link.next {
+		invariants.Must(link.prev == prev && (prev == nil || prev.priority == link.priority && prev.ticket < link.ticket), "a list of seats is sorted")
+		n++
+	}
+	invariants.Must(s.last == prev, "a list of seats knows its end")
+	if s.others != nil {
+		n += s.others.Len()
+	}
+	return n
 }

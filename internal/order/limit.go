@@ -1,7 +1,5 @@
 package order
 
-import "github.com/google/btree"
-
 // A Limit is something that can keep keys waiting: one group's, or one that is the Parent of several
 // groups' limits. The zero value is open, and has nothing behind it.
 //
@@ -9,13 +7,13 @@ import "github.com/google/btree"
 // turn meanwhile. What is behind it keeps its tickets, and so its place, unless SendBack is called.
 type Limit struct {
 	state State
-	group Group           // if it is one group's
-	top   [numKinds]int32 // of that group's ladders
-	inner [numKinds]*btree.BTreeG[seat]
+	group Group            // if it is one group's
+	top   [numKinds]int32  // of that group's ladders
+	inner *[numKinds]seats // or nil
 
-	len       [numKinds]int   // keys behind it, and behind no closed limit within it
-	seats     [numKinds]place // where it stands in its parent, for its keys of each Kind
-	sentBack  uint64          // the least ticket that its Quick keys stand with
+	len       [numKinds]int      // keys behind it, and behind no closed limit within it
+	seats     [numKinds]seatLink // where it stands in its parent, for its keys of each Kind
+	sentBack  uint64             // the least ticket that its Quick keys stand with
 	rotations [numKinds]rotation
 }
 
@@ -24,13 +22,6 @@ type State struct {
 	Parent  *Limit // or nil
 	Closed  bool
 	Suspect bool // its Quick keys count as Slow
-}
-
-// A seat is the place of a limit in its parent's inner trees, or else that of a lane.
-type seat struct {
-	place
-	limit *Limit
-	lane  int32
 }
 
 // Len returns how many keys would have only the limits above l to pass, if it were open.
@@ -120,7 +111,7 @@ func (o *Order) count(l *Limit, kind Kind, n int) {
 func (o *Order) reseat(l *Limit) {
 	for ; l != nil; l = l.state.Parent {
 		for kind := range numKinds {
-			if p := o.due(l, kind); p != l.seats[kind] {
+			if p := o.due(l, kind); p != l.seats[kind].place {
 				o.seat(l, kind, p)
 			}
 		}
@@ -144,15 +135,15 @@ func (o *Order) seat(l *Limit, kind Kind, p place) {
 	if parent == nil {
 		parent = &o.root
 	}
-	tree := &parent.inner[l.counts(kind)]
-	if *tree == nil && p.ticket != 0 {
-		*tree = btree.NewWithFreeListG(8, func(a, b seat) bool { return a.before(b.place) }, o.seatNodes)
+	if parent.inner == nil {
+		parent.inner = new([numKinds]seats)
 	}
-	if l.seats[kind].ticket != 0 {
-		(*tree).Delete(seat{place: l.seats[kind]})
+	in, link := &parent.inner[l.counts(kind)], &l.seats[kind]
+	if link.ticket != 0 {
+		in.remove(link)
 	}
+	link.place, link.limit = p, l
 	if p.ticket != 0 {
-		(*tree).ReplaceOrInsert(seat{place: p, limit: l})
+		in.add(link, o.seatNodes)
 	}
-	l.seats[kind] = p
 }

@@ -1,7 +1,5 @@
 package order
 
-import "math"
-
 // lowerShare is the share of a limit's turns, one in this many, that goes to its lower levels while they wait.
 const lowerShare = 8
 
@@ -84,28 +82,21 @@ func (o *Order) seatOf(link int32) seat {
 // first returns the first seat of the highest level of one Kind in l, or the zero seat.
 func (o *Order) first(l *Limit, kind Kind) seat {
 	s := o.seatOf(l.top[kind])
-	if tree := l.inner[kind]; tree != nil {
-		inner, _ := tree.Min()
-		return earlier(s, inner)
+	if l.inner != nil {
+		return earlier(s, l.inner[kind].top())
 	}
 	return s
 }
 
 // below returns the first seat of the highest level in l that is under a priority, or the zero seat.
 func (o *Order) below(l *Limit, most Kind, priority int) (s seat) {
+	hasRungs := o.levelRungs.Len()|o.groupRungs.Len() != 0
 	for kind := range most + 1 {
-		if l.top[kind] != noLane {
+		if top := l.top[kind]; top != noLane && (hasRungs || o.lane(top).priority < priority) {
 			s = earlier(s, o.seatOf(o.lanesIn(l, kind).below(priority)))
 		}
-		tree := l.inner[kind]
-		if tree == nil {
-			continue
-		}
-		if last, ok := tree.Max(); ok && last.priority < priority {
-			tree.AscendGreaterOrEqual(seat{place: place{priority, math.MaxUint64}}, func(inner seat) bool {
-				s = earlier(s, inner)
-				return false
-			})
+		if l.inner != nil {
+			s = earlier(s, l.inner[kind].below(priority))
 		}
 	}
 	return s
