@@ -12,9 +12,11 @@ func (q *Queue[K]) Add(key K) { q.add(key, machine.Cause{Trigger: machine.OnAdd}
 func (q *core[K]) add(key K, c machine.Cause) {
 	q.mu.Lock()
 	defer q.unlock()
-	now := q.now()
-	if !q.m.Large() || !q.putOff(now, key, call{kind: event, cause: c}) {
-		q.m.Add(now, key, c)
+	if q.m.Bursts() && q.putOff(q.now(), key, call{kind: event, cause: c}) {
+		return
+	}
+	if at, repeats := q.m.Repeats(key, c); !repeats {
+		q.m.AddAt(q.now(), at, key, c)
 	}
 }
 
@@ -34,7 +36,7 @@ func (q *Queue[K]) AddAfter(key K, d time.Duration) {
 	if d <= 0 {
 		q.applyBurst()
 		q.m.Add(now, key, machine.Cause{Trigger: machine.OnAdd})
-	} else if !q.m.Large() || !q.putOff(now, key, call{kind: deadline, cause: c, delay: d, policy: policy}) {
+	} else if !q.m.Bursts() || !q.putOff(now, key, call{kind: deadline, cause: c, delay: d, policy: policy}) {
 		q.m.After(now, key, c, d, policy)
 	}
 }
@@ -57,7 +59,7 @@ func (q *core[K]) retry(key K, d time.Duration) {
 	if q.sink != nil && q.counts(key) {
 		q.sink.Retried(d)
 	}
-	if !q.m.Large() || !q.putOff(now, key, call{kind: retry, delay: d}) {
+	if !q.m.Bursts() || !q.putOff(now, key, call{kind: retry, delay: d}) {
 		q.m.Retry(now, key, d)
 	}
 }
@@ -66,7 +68,7 @@ func (q *core[K]) after(key K, c machine.Cause, d time.Duration, p machine.Polic
 	q.mu.Lock()
 	defer q.unlock()
 	now := q.clock.read()
-	if !q.m.Large() || !q.putOff(now, key, call{kind: deadline, cause: c, delay: d, policy: p}) {
+	if !q.m.Bursts() || !q.putOff(now, key, call{kind: deadline, cause: c, delay: d, policy: p}) {
 		q.m.After(now, key, c, d, p)
 	}
 }

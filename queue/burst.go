@@ -37,7 +37,7 @@ const (
 	retry
 )
 
-// putOff reports whether the burst has taken a call. If not, the burst is empty. It is for a machine that is Large.
+// putOff reports whether the burst has taken a call. If not, the burst is empty. It is for a machine that Bursts.
 func (q *core[K]) putOff(now machine.Time, key K, c call) bool {
 	b := &q.burst
 	if !b.inRow || q.waiters > 0 || q.awaited.Len() > 0 || !q.m.Deferrable(now) || !valid(key) {

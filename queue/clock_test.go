@@ -295,6 +295,17 @@ func TestEventsAloneDoNotReadTheClock(t *testing.T) {
 
 // On one processor, the second worker takes the timer over before the first, who has
 // heard it ring, gets the lock.
+func TestAnEventThatItsKeyHasAlreadyDoesNotReadTheClock(t *testing.T) {
+	clock := &countingClock{Clock: clocktesting.NewFakeClock(time.Now())}
+	q := queue.New(config{Clock: clock, Group: tenant, Observe: func(queue.Transition[string]) {}})
+	edit := q.Trigger("edit").WithPriority(1)
+	edit.Add("a/1")
+	clock.reads = 0
+	edit.Add("a/1")
+	edit.WithPriority(0).Add("a/1")
+	want(t, "readings of the clock", clock.reads, 0)
+}
+
 func TestAWorkerDoesNotWaitOnATimerThatHasRungForAnother(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	for range 20 {

@@ -17,6 +17,7 @@ type Machine[K comparable] struct {
 	Effects[K]
 	cfg     Config[K]
 	clocked bool // the Config makes every call depend on the time
+	repeats Set  // the triggers on which a second event means no more than the first
 	gating  bool // it lets a key that has no side record wait behind a gate
 
 	counts [numStates]int // keys in each state; that of Idle means nothing
@@ -44,6 +45,10 @@ var _ *Machine[int]
 func New[K comparable](cfg Config[K]) Machine[K] {
 	cfg.prompt = OnRetry.bit()
 	clocked := cfg.Quiet > 0 || cfg.Refill > 0 || cfg.Limits.Clocked()
+	repeats := ^cfg.Interrupts
+	if cfg.Quiet > 0 || cfg.Refill > 0 {
+		repeats = 0
+	}
 	always := clocked || cfg.Observed || cfg.Limits.Slow.After > 0
 	return Machine[K]{
 		store: store[K]{
@@ -55,6 +60,7 @@ func New[K comparable](cfg Config[K]) Machine[K] {
 		Effects: Effects[K]{logging: cfg.Observed},
 		cfg:     cfg,
 		clocked: clocked,
+		repeats: repeats,
 		gating:  cfg.Backoff || cfg.Gated != 0,
 		limits:  limit.New(cfg.Limits),
 	}
@@ -85,16 +91,25 @@ func (m *Machine[K]) find(now Time, key K, create bool) entry {
 	hash := m.keys.Hash(key)
 	slot, c := m.keys.Find(key, hash)
 	switch {
-	case c != nil && m.Large():
-		m.warmKey(slot)
-	case c != nil:
-	case !create || key != key: //nolint:gocritic,staticcheck // NaN
+	case c == nil && create:
+		slot, r := m.insert(key, hash)
+		return entry{record: r, slot: slot, raise: math.MinInt}
+	case c == nil:
 		return entry{}
-	default:
-		slot, c = m.keys.Insert(key, hash)
-		m.earnCredit()
+	case m.Large():
+		m.warmKey(slot)
 	}
 	return entry{record: &c.Val, slot: slot, raise: math.MinInt}
+}
+
+// insert makes the record of a key that has none, or returns nil if it is not equal to itself.
+func (m *Machine[K]) insert(key K, hash uint32) (int32, *record) {
+	if key != key { //nolint:gocritic,staticcheck // NaN
+		return 0, nil
+	}
+	slot, c := m.keys.Insert(key, hash)
+	m.earnCredit()
+	return slot, &c.Val
 }
 
 // settle derives the key's state from its facts and puts it where that state
@@ -160,27 +175,6 @@ func (m *Machine[K]) tidy(e *entry) {
 			m.compactKeys()
 		}
 	}
-}
-
-// Add records an event.
-func (m *Machine[K]) Add(now Time, key K, c Cause) {
-	e := m.find(now, key, true)
-	if e.record == nil {
-		return
-	}
-	if m.clocked {
-		m.gateEvent(&e)
-	} else if e.state() == Ready && e.events.has(c.Trigger) && !m.ranked && c.Priority == 0 {
-		return // a storm of events is made of these
-	}
-	if (m.ranked || c.Priority != 0) && (e.events == 0 || c.Priority > m.priority(e.slot, ofEvents, e.eventPriority)) {
-		m.setPriority(e.slot, ofEvents, &e.eventPriority, c.Priority)
-	}
-	e.events |= c.Trigger.bit()
-	if m.cfg.Interrupts.has(c.Trigger) {
-		m.interruptByEvent(&e)
-	}
-	m.settle(&e)
 }
 
 // Remove clears the key's facts, but for what has come during its run. A carried Reason

@@ -12,7 +12,7 @@ const (
 	// WarmBatch is how many keys are fetched together.
 	WarmBatch = 32 >> (3 * invariants.Tiny)
 	// largeLen is about how many keys outgrow a processor's nearer caches.
-	largeLen = 1 << (14 - 12*invariants.Tiny)
+	largeLen = 1 << (13 - 11*invariants.Tiny)
 )
 
 type warmer[K comparable] struct {
@@ -25,10 +25,15 @@ type warmer[K comparable] struct {
 // Large reports whether there are enough keys for fetching ahead to pay.
 func (m *Machine[K]) Large() bool { return m.keys.Len() >= largeLen }
 
-// Deferrable reports whether calls that add events and deadlines may be put off, and applied WarmBatch at
-// a time: no callback would hear of them, and they are sure to find room, and no backlog at this time.
+// Bursts reports whether it pays to put off calls that add events and deadlines, and apply them WarmBatch
+// at a time, and whether no callback would hear of them. The answer can change only in a call that has applied them.
+func (m *Machine[K]) Bursts() bool {
+	return m.Large() && !m.logging && m.cfg.Group == nil && m.cfg.Interrupts == 0
+}
+
+// Deferrable reports whether calls that are put off are sure to find room, and no backlog at this time.
 func (m *Machine[K]) Deferrable(now Time) bool {
-	return !m.logging && m.cfg.Group == nil && m.cfg.Interrupts == 0 && m.keys.Len() <= table.MaxLen-WarmBatch && !m.Behind(now)
+	return m.keys.Len() <= table.MaxLen-WarmBatch && !m.Behind(now)
 }
 
 // WarmKeys fetches what calls for these keys, at most WarmBatch, will need.
