@@ -189,7 +189,7 @@ func TestTwoQueuesOfRealWorkersKeepEveryLimit(t *testing.T) {
 				return nil
 			case o.random.IntN(20) == 0:
 				return errors.New("a failure before it asks")
-			case o.random.IntN(20) == 0:
+			case o.random.IntN(19) == 0:
 				h.Withdraw(w.Key)
 				fallthrough
 			case o.wants == nil:
