@@ -125,10 +125,11 @@ func (p *exhibition) textOf(err error) string {
 // publish gives u's queue its series and its place on the page, until it shuts down.
 func publish[K comparable](u *unit[K]) {
 	name := page.add(u.name, func(name string) func() {
+		causesOf := u.loop.ShowCauses()
 		return debug.Register(&page.Handler, name, u.loop.Native, debug.Options[K]{
 			History: history, FormatError: page.textOf, Slots: u.waits.Holders, Waits: u.waits.All,
 			Causes: func(key K) iter.Seq[string] {
-				if causes := u.loop.CausesOf(key); causes != nil {
+				if causes := causesOf(key); causes != nil {
 					return bridge.Names(causes)
 				}
 				return nil

@@ -15,8 +15,8 @@ type Plan[K comparable] struct {
 
 	q         *Queue[K]
 	interrupt *interruptible // or nil
-	causes    []Cause
-	unchanged bool // so were the events of other kinds, and there is no other cause
+	notes     *notes         // of its causes, or nil
+	unchanged bool           // so were the events of other kinds, and there is no other cause
 
 	// Under q.mu:
 	stale         bool
