@@ -183,7 +183,7 @@ func (b *Builder[K]) WithQueueConfig(config queue.Config[K]) *Builder[K] {
 
 // WithTenant puts each key in the group that its object names, such as a store or an account, in place
 // of any Config.Group and of the namespaces of [WithIsolation]. It is called for each event of For's or
-// Primary's kind, with no lock held. A key that has no object is in the group "".
+// Primary's kind, with no lock held. A key is in the group "" until its object has been heard of.
 func (b *Builder[K]) WithTenant(tenant func(client.Object) string) *Builder[K] {
 	if tenant == nil {
 		b.err = errors.New("the function of WithTenant is nil")

@@ -193,7 +193,7 @@ func TestATenantThatTheObjectNamesHasItsLimits(t *testing.T) {
 	play(t, func(s *stage) {
 		var g gauge
 		capped := queueConfig{GroupLimits: func(store string) queue.Limits { return queue.Limits{Running: map[string]int{"vault": 1}[store]} }}
-		s.cache.of(app("")).lag = time.Second // so the Secrets make the keys Ready first
+		s.cache.of(app("")).lag = taleStart / 2 // so the Secrets make the keys Ready first
 		for i := range 5 {
 			s.listed(secret(fmt.Sprint(i)))
 			s.listed(of("vault", app(fmt.Sprint(i))))
