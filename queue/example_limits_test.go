@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/wakeq/wakeq/queue"
 )
@@ -71,4 +72,21 @@ func ExampleQueue_RunContext() {
 	// Output:
 	// wakeq: run was interrupted
 	// add+edit after 0 failures
+}
+
+func ExampleSlow() {
+	clock := clocktesting.NewFakeClock(time.Now())
+	q := queue.New(queue.Config[string]{Clock: clock, Slow: queue.Slow{After: 5 * time.Second, Running: 1}})
+	q.Add("hangs")
+	q.Add("times-out")
+	q.Get()
+	q.Get()
+	clock.Step(time.Minute)
+	q.Finish("times-out", context.DeadlineExceeded)
+	clock.Step(time.Second)
+	q.Add("healthy")
+
+	key, _ := q.Get()
+	fmt.Println(key, "runs, and the retry is blocked:", q.Explain("times-out").Blocked)
+	// Output: healthy runs, and the retry is blocked: slow
 }

@@ -28,7 +28,7 @@ type vigil struct {
 	limits  map[string]queue.Limits
 	limiter nextDelay
 
-	measured, gated, replace, interrupts bool
+	measured, gated, replace, interrupts, slow bool
 
 	workers        []worker
 	awaiters       []*awaiter
@@ -56,6 +56,8 @@ func (l *nextDelay) When(string) time.Duration { return l.d }
 func (*nextDelay) Forget(string)               {}
 func (*nextDelay) NumRequeues(string) int      { return 0 }
 
+const vigilSlowRuns = 2
+
 var vigilGroups = []string{"a", "b", "c"}
 
 // newVigil takes its features from the bits of seed.
@@ -64,7 +66,7 @@ func newVigil(t *testing.T, seed uint64) *vigil {
 		r: rand.New(rand.NewPCG(seed, 0)), limits: map[string]queue.Limits{}, measured: seed&2 != 0, pausedUntil: map[string]time.Time{},
 		ready: map[string]int{}, runs: map[string]int{}, deadlines: map[string]time.Time{},
 		retries: map[string]time.Time{}, succeeded: map[string]int{}, states: map[string]queue.State{}, handOuts: map[string]int{},
-		gated: seed&32 != 0, replace: seed&64 != 0, interrupts: seed&128 != 0,
+		gated: seed&32 != 0, replace: seed&64 != 0, interrupts: seed&128 != 0, slow: seed%3 == 0,
 	}
 	if seed&1 != 0 {
 		v.pace = rate.NewLimiter(rate.Every(2*time.Second), 2)
@@ -78,6 +80,9 @@ func newVigil(t *testing.T, seed uint64) *vigil {
 	}
 	if v.interrupts {
 		cfg.Interrupts = []string{"edit"}
+	}
+	if v.slow {
+		cfg.Slow = queue.Slow{After: time.Second, Running: vigilSlowRuns}
 	}
 	if seed&28 != 0 {
 		cfg.Group = func(key string) string { return key[:1] }
@@ -230,13 +235,18 @@ func (v *vigil) complaint() string {
 		}
 	}
 	dry := func(pace *rate.Limiter) bool { return pace != nil && pace.Tokens() < 1 }
+	runs := 0
+	for _, n := range v.runs {
+		runs += n
+	}
+	room := !v.slow || runs < vigilSlowRuns // whichever runs and keys are slow
 	exhausted := v.closed
 	for group, ready := range v.ready {
 		if ready == 0 || v.paused || v.pausedUntil[group].After(time.Now()) {
 			continue
 		}
 		exhausted = false
-		if l := v.limits[group]; len(v.workers) > 0 && !dry(v.pace) && !dry(l.Pace) && (l.Running == 0 || v.runs[group] < l.Running) {
+		if l := v.limits[group]; len(v.workers) > 0 && room && !dry(v.pace) && !dry(l.Pace) && (l.Running == 0 || v.runs[group] < l.Running) {
 			return "a Ready key of the group " + strconv.Quote(group)
 		}
 	}
