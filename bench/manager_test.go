@@ -180,20 +180,25 @@ func operate(t *trial[reconcile.Request], s setUp, events int) (listed time.Dura
 		}
 	})
 
+	busy := runtime.NumGoroutine()
 	check(objects.removeHandlers())
+	awaitGoroutines(t.B, busy-2) // the handler's two, one of which holds its buffer
 	bytes = liveBytes() - empty
 	cancel()
 	check(<-stopped)
-	// Some goroutines outlast Start, and the next manager would count what they hold as freed.
-	for end := time.Now().Add(time.Minute); runtime.NumGoroutine() > goroutines; time.Sleep(time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatalf("%d goroutines have outlasted the manager", runtime.NumGoroutine()-goroutines)
-		}
-	}
+	awaitGoroutines(t.B, goroutines) // some outlast Start, and the next manager would count what they hold as freed
 	if runs, want := reconciler.runs.Load(), reconciler.awaited.Load(); runs != want {
 		t.Fatalf("%d runs for %d events", runs, want)
 	}
 	return listed, bytes
+}
+
+func awaitGoroutines(b *testing.B, most int) {
+	for end := time.Now().Add(time.Minute); runtime.NumGoroutine() > most; time.Sleep(time.Millisecond) {
+		if time.Now().After(end) {
+			b.Fatalf("%d goroutines have not ended", runtime.NumGoroutine()-most)
+		}
+	}
 }
 
 // BenchmarkManager is a whole manager: real informers on objects in memory, and controller-runtime's
@@ -208,7 +213,8 @@ func BenchmarkManager(b *testing.B) {
 			if informerBytes == 0 {
 				// The first manager also fills what the process keeps for all of them.
 				operate(&trial[reconcile.Request]{B: t.B, keys: t.keys[:1], rand: t.rand}, setUps[0], 0)
-				_, informerBytes = operate(&trial[reconcile.Request]{B: t.B, keys: t.keys, rand: t.rand}, informerOnly, 10_000)
+				// An informer grows with the objects that have been updated, so it gets as many events.
+				_, informerBytes = operate(&trial[reconcile.Request]{B: t.B, keys: t.keys, rand: t.rand}, informerOnly, events)
 			}
 			listed, bytes := operate(t, s, events)
 			t.ops += events - len(t.keys)

@@ -129,6 +129,8 @@ func tell(t *testing.T, tale tale, route route) (trace []entry) {
 			t.Fatal(err)
 		}
 		time.Sleep(time.Minute) // for the stock queues' goroutines
+		p.mu.Lock()
+		defer p.mu.Unlock()
 		trace = p.trace
 	})
 	return trace
