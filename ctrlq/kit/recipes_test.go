@@ -120,7 +120,7 @@ func TestRecipeLimitOperationsInFlightThroughARestart(t *testing.T) {
 		stop()
 
 		// Pending objects come first in the next process's list.
-		after, epoch := new(world), s.epoch
+		after := new(world)
 		for i := range 10 {
 			after.put(app(strconv.Itoa(9 - i)))
 		}
@@ -130,8 +130,7 @@ func TestRecipeLimitOperationsInFlightThroughARestart(t *testing.T) {
 			return backups.Reconcile(ctx, request(name))
 		})))
 		s.startOn(mgr)
-		s.epoch = epoch
-		s.until(26 * time.Minute)
+		s.until(19 * time.Minute)
 		if runs := len(s.runsOf("")); backups.most != 2 || len(backups.started) != 10 || backups.inFlight() != 0 || runs > 70 {
 			t.Errorf("%d were in flight, %d have started and %d go on, after %d runs", backups.most, len(backups.started), backups.inFlight(), runs)
 		}
@@ -159,7 +158,9 @@ func TestRecipeRestartWithoutAStorm(t *testing.T) {
 			s.listed(secret(o.Name))
 		}
 		stored["7"].Generation++ // while the operator was down
+		refreshed := map[string][]time.Duration{}
 		refresh := func(o client.Object) error {
+			refreshed[o.GetName()] = append(refreshed[o.GetName()], s.now())
 			if since := time.Since(last[o.GetName()]); since > interval {
 				t.Errorf("%s was refreshed after %v", o.GetName(), since)
 			}
@@ -185,10 +186,10 @@ func TestRecipeRestartWithoutAStorm(t *testing.T) {
 		})
 		s.until(time.Second)
 		s.update(secret("8"))
-		if !last["7"].Equal(s.epoch) || time.Since(last["8"]) != 0 {
-			t.Error("a change has not been served at once")
-		}
 		s.until(3 * interval)
+		if edited, touched := refreshed["7"][0], refreshed["8"][0]; edited != 0 || touched != time.Second {
+			t.Errorf("a change before the start was served at %v, and one at 1s at %v", edited, touched)
+		}
 		most := 0
 		for _, calls := range perMinute {
 			most = max(most, calls)

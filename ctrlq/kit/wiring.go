@@ -30,7 +30,7 @@ type wiring[K comparable] struct {
 	stock     *builder.TypedBuilder[K]
 	unit      *unit[K]
 	lifecycle *lifecycle // or nil
-	synced    syncs
+	synced    *syncs     // nil without a readiness check
 	names     *names
 
 	mu     sync.Mutex       // as a source may be added while the controller runs
@@ -42,7 +42,10 @@ func wire[K comparable](b *Builder[K]) (*wiring[K], error) {
 		return nil, err
 	}
 	w := &wiring[K]{Builder: b, names: new(names)}
-	w.stock = builder.TypedControllerManagedBy[K](standIn{b.mgr, &tap{synced: &w.synced}})
+	if b.readyz {
+		w.synced = new(syncs)
+	}
+	w.stock = builder.TypedControllerManagedBy[K](standIn{b.mgr, &tap{synced: w.synced}})
 	if err := w.watchObject(); err != nil {
 		return nil, err
 	}
@@ -202,7 +205,7 @@ func (w *wiring[K]) newWatch(name string, src source.TypedSource[K]) (*watch[K],
 		return nil, errors.New("the source to watch is nil")
 	}
 	named := &watch[K]{wiring: w, inner: src, name: name}
-	rewired := stock.Rewire(src, (&tap{around: named.around, synced: &w.synced}).wrap)
+	rewired := stock.Rewire(src, (&tap{around: named.around, synced: w.synced}).wrap)
 	if rewired != nil {
 		named.inner = rewired
 	}

@@ -49,7 +49,7 @@ func (w *world) options() manager.Options {
 	return manager.Options{
 		Cache: cache.Options{NewInformer: func(_ toolscache.ListerWatcher, o runtime.Object, _ time.Duration, i toolscache.Indexers) toolscache.SharedIndexInformer {
 			// With no resync at all, client-go v0.34 waits on a channel from outside synctest's bubble.
-			return toolscache.NewSharedIndexInformer(listerWatcher{w, o}, o, 1000*day, i)
+			return toolscache.NewSharedIndexInformer(listerWatcher{w, o.DeepCopyObject()}, o, 1000*day, i)
 		}},
 		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return mapper, nil },
 		Metrics:        server.Options{BindAddress: "0"},
