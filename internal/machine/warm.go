@@ -41,7 +41,7 @@ func (m *Machine[K]) WarmKeys(keys []K) {
 	var hashes [WarmBatch]uint32
 	var slots [WarmBatch]int32
 	for _, slot := range m.keys.WarmCells(keys, hashes[:], slots[:0]) {
-		m.warmed += int64(m.times.Get(slot)+m.filed(slot).when)
+		m.warmed += int64(m.times.Get(slot) + m.filed(slot).when)
 		if m.keys.At(slot).Val.state() != Ready { // or it will keep its place
 			m.warmed += int64(m.limits.Order.Warm(slot))
 		}
