@@ -178,11 +178,13 @@ func TestAnObjectFromOutsideTheCacheWakesOnceForEachDifference(t *testing.T) {
 			newer.ResourceVersion = "1000"
 			return r, kit.RunFrom(ctx).WakeOn(newer)
 		})
+		s.read(s.t.Context(), secret("token")) // so the informer has listed
+		s.until(2 * time.Second)
 		w.put(app("app"))
 		s.until(time.Minute)
 		w.put(secret("token"))
 		s.until(time.Hour)
-		s.wantRuns("1s create", "1.1s Secret", "1m0s Secret")
+		s.wantRuns("2s create", "2s Secret", "1m0s Secret")
 	})
 }
 
