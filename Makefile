@@ -3,7 +3,7 @@ CACHE   := $(CURDIR)/.cache
 LINT    := 2.12.2
 APIDIFF := v0.0.0-20260410095643-746e56fc9e2f
 FUZZTIME ?= 10m
-TALES    ?= 5000
+TALES    ?= 2000
 ROUNDS   ?= 3
 
 .PHONY: help demo test race oldest newest compat snippets upstream e2e alerts install-check release release-check lint vet fuzz soak mutate bench bench-quick

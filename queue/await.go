@@ -14,6 +14,9 @@ import (
 // Await returns nil as soon as it is owed nothing, or a run that counts has succeeded: by
 // Finish with no error, or by Done if it asked for no retry and was not interrupted. The runs that
 // count start after the call. If the key has no event and no firing, so does the one in progress.
+//
+// Never call it in a run: it keeps the worker that the other key needs, and a few such runs
+// deadlock. Return, and have the other key's end add this one, as the kit's WakeOn does.
 func (q *Queue[K]) Await(ctx context.Context, key K) error {
 	return q.await(ctx, func(tickets *[]ticket[K]) {
 		q.locked(func() {

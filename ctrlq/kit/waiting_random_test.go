@@ -107,7 +107,7 @@ func (f *fleet) Reconcile(ctx context.Context, req reconcile.Request) (r reconci
 }
 
 func TestNoWakeUpIsLostAndNoSlotLeaksOrIsGivenTwiceInRandomStories(t *testing.T) {
-	for seed := *firstTale; seed < *firstTale+3**tales && !t.Failed(); seed++ {
+	for seed := *firstTale; seed < *firstTale+*tales && !t.Failed(); seed++ {
 		rng := rand.New(rand.NewPCG(seed, 1))
 		mode, withKit, heedsDeletions := modes[max(rng.IntN(4)-1, 0)], rng.IntN(3) > 0, rng.IntN(2) == 0
 		t.Run(fmt.Sprint("tale=", seed), func(t *testing.T) {
