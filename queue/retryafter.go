@@ -15,7 +15,8 @@ type RetryAfterError struct {
 
 // RetryAfter returns an error that has the key retried d after its run ends, in place of the Limiter's
 // delay and of any pending retry. Until then the key's events and gated timers wait too, as after a Hold.
-// The run counts as failed. With d <= 0 it is an ordinary failure. The cause may be nil.
+// The run has failed, but the backoff does not grow, as the Limiter is not asked.
+// With d <= 0 it is an ordinary failure. The cause may be nil.
 func RetryAfter(d time.Duration, cause error) error { return &RetryAfterError{Delay: d, Err: cause} }
 
 func (e *RetryAfterError) Error() string {

@@ -161,9 +161,9 @@ func (q *Queue[K]) finish(key K, err error, priority *int) {
 		return
 	}
 	if f.Counts || asked > 0 {
-		f.Delay = q.limiter.Load().When(key)
-		if asked > 0 {
-			f.Delay, f.Asked = asked, true
+		f.Delay, f.Asked = asked, asked > 0
+		if !f.Asked {
+			f.Delay = q.limiter.Load().When(key)
 		}
 		if q.sink != nil && !q.m.Closed() {
 			q.sink.Retried(f.Delay)

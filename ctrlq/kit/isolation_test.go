@@ -270,7 +270,7 @@ func TestRefreshesThatCountAsPollsDriftApartAndShortOnesStayExact(t *testing.T) 
 	})
 }
 
-func TestAnErrorThatCarriesItsDelayIsObeyedAndCountsOnce(t *testing.T) {
+func TestAnErrorThatCarriesItsDelayIsObeyedAndLeavesTheBackoffAlone(t *testing.T) {
 	for _, tune := range []func(*manager.Options){workers(1), fifo} {
 		playUnder(t, kitManager(), func(s *stage) {
 			s.check(builder.ControllerManagedBy(s).For(app("")).WithOptions(controller.Options{}).Complete(s.recorded(
@@ -282,7 +282,7 @@ func TestAnErrorThatCarriesItsDelayIsObeyedAndCountsOnce(t *testing.T) {
 			s.until(time.Minute)
 			s.update(app("app"))
 			s.until(day)
-			s.wantTimes("app", 0, 5*time.Millisecond, time.Hour+5*time.Millisecond, time.Hour+25*time.Millisecond)
+			s.wantTimes("app", 0, 5*time.Millisecond, time.Hour+5*time.Millisecond, time.Hour+15*time.Millisecond)
 		}, tune)
 	}
 }

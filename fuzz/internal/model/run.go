@@ -147,7 +147,6 @@ func (m *Model) RetryAfter(key string, err error, d time.Duration) {
 		m.Fail(key, err, nil)
 		return
 	}
-	m.When(key)
 	f.dropFirings(OnRetry)
 	if !m.closed {
 		if !f.hold.armed() || f.hold.when < Later(m.now, d) {
