@@ -59,6 +59,10 @@ func checkHistories(t *testing.T, moving bool, extraVerbs ...string) {
 		if moving && c.suspects() {
 			c.slow = queue.Slow{}
 		}
+		verbs := verbs
+		if c.pace.Every > 0 || len(c.paces) > 0 { // a limiter reads the clock afresh, so a step could fall inside a hand-out
+			verbs = slices.DeleteFunc(slices.Clone(verbs), func(verb string) bool { return verb == "step" })
+		}
 		var history []porcupine.Operation
 		synctest.Test(t, func(*testing.T) { history = record(c, seed, verbs) })
 
