@@ -81,8 +81,10 @@ func TestTheAuditChangesNothingAndItsLostDeadlinesAreThoseThatOnServes(t *testin
 			}
 			for key := range on {
 				parted, isLoss := parting(on[key], stock[key])
-				if !withKit && wasDeleted(stockTrace, key, parted) {
-					isLoss = slices.Contains(lost[key], parted) // it may have been the deleted object's, which is no loss
+				// It may have been the deleted object's, which is no loss. Or the next has taken its place among the examples.
+				hidden := slices.ContainsFunc(lost[key], func(due time.Duration) bool { return due > parted && due < parted+time.Second })
+				if !withKit && wasDeleted(stockTrace, key, parted) || hidden {
+					isLoss = slices.Contains(lost[key], parted)
 				}
 				if slices.Contains(lost[key], parted) != isLoss || slices.ContainsFunc(lost[key], func(due time.Duration) bool { return due < parted }) {
 					return broken("the audit is exact", key, "with the kit's builder %t, On and stock part at %v, for a lost deadline: %t; the audit has %v", withKit, parted, isLoss, lost[key])

@@ -30,8 +30,9 @@ type told struct {
 	delay      time.Duration // that the limiter would have given at the start
 
 	// Only the ledger knows these.
-	causes []string
-	afresh bool // the backoff has started afresh since the start of the run before
+	causes       []string
+	afresh       bool // the backoff has started afresh since the start of the run before
+	retryPending bool // at its start, as after a handler's rate-limited add
 }
 
 func (r told) failed() bool { return r.outcome == "failed" }
@@ -177,6 +178,7 @@ func (l *ledger) enter(e entry) *breach {
 		for name := range a.owed {
 			r.causes = append(r.causes, name)
 		}
+		_, r.retryPending = a.timers["retry"]
 		r.afresh, a.afresh, a.running = a.afresh, false, true
 		clear(a.owed)
 		a.started++
@@ -246,7 +248,7 @@ func compare(ours [taleKeys][]told, stockTrace []entry) (b *breach, inStep int) 
 		counted := slices.DeleteFunc(slices.Clone(stockTrace), func(e entry) bool { return e.key != key || e.what != "counted" })
 		for i, first := range ours[key] {
 			j := slices.IndexFunc(stock, func(r told) bool { return r.start == first.start })
-			if !first.failed() || i > 0 && ours[key][i-1].failed() || j < 0 || !stock[j].failed() || stock[j].delay != first.delay {
+			if !beginsOutage(ours[key], i) || j < 0 || !beginsOutage(stock, j) || stock[j].delay != first.delay || first.retryPending {
 				continue
 			}
 			// Both have failed at the same moment, after as many failures, and the kit had no retry pending.
@@ -257,6 +259,10 @@ func compare(ours [taleKeys][]told, stockTrace []entry) (b *breach, inStep int) 
 		}
 	}
 	return nil, inStep
+}
+
+func beginsOutage(runs []told, i int) bool {
+	return runs[i].failed() && (i == 0 || !runs[i-1].failed())
 }
 
 func compareOutage(key int, ours, stock []told, counted []entry) (inStep int, b *breach) {
