@@ -17,13 +17,14 @@ demo: ## Play the stories on client-go, controller-runtime and wakeq
 test: ## Run the tests of every module; needs only Go
 	go test $(ALL)
 
+# Without optimisation Kubernetes' libraries build in a third of the time.
 race: ## Run the tests with the race detector, self-checks and tiny pages; needs a C compiler
-	go test -race -tags invariants ./... ./ctrlq/...
+	go test -race -vet=off -tags invariants -gcflags='k8s.io/...=-N -l -dwarf=false' -ldflags=-w ./... ./ctrlq/...
 
 # Without optimisation the old controller-runtime builds in a third of the time.
 oldest: ## Run the tests on client-go v0.31.0 and controller-runtime v0.22.0
 	GOWORK=off go test ./workqueue ./metrics ./ratelimit ./queue ./heap ./debug ./audit ./slots
-	cd ctrlq && GOWORK=off go test -vet=off -tags light -gcflags='all=-N -l -dwarf=false' -ldflags=-w ./...
+	cd ctrlq && GOWORK=off go test -vet=off -tags light -gcflags='all=-N -l -dwarf=false' -ldflags=-w -short ./...
 
 newest: ## Run the root module's tests, and those of Pause, on client-go v0.38.0; downloads Go 1.27.3
 	GOTOOLCHAIN=go1.27.3 hack/newest.sh

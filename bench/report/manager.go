@@ -24,7 +24,11 @@ var (
 
 func managerParts(rounds ...int) (parts []part) {
 	for i, n := range rounds {
-		parts = append(parts, part{"Manager", "string", managerSizes[i], 1, n})
+		pattern := "Manager"
+		if managerSizes[i] == million { // where each takes minutes
+			pattern += "/./././queue=(stock|kit)$"
+		}
+		parts = append(parts, part{pattern, "string", managerSizes[i], 1, n})
 	}
 	return parts
 }

@@ -3,6 +3,7 @@ package kit_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"net/http"
 	"slices"
@@ -42,6 +43,10 @@ import (
 
 func TestMain(m *testing.M) {
 	log.SetLogger(logr.Discard())
+	flag.Parse()
+	if testing.Short() {
+		*tales /= 4
+	}
 	goleak.VerifyTestMain(m)
 }
 

@@ -22,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -62,7 +63,7 @@ type site struct {
 }
 
 func newSite(t *testing.T, config *rest.Config, namespace string, options ctrl.Options) site {
-	options.Metrics.BindAddress, options.Controller.SkipNameValidation = "0", new(true)
+	options.Metrics.BindAddress, options.Controller.SkipNameValidation = "0", ptr.To(true)
 	options.Cache.DefaultNamespaces = map[string]cache.Config{namespace: {}}
 	mgr, err := kit.NewManager(config, options)
 	s := site{t, mgr, namespace}
@@ -101,7 +102,7 @@ func TestTheKitsRecipesOnARealServer(t *testing.T) {
 			t.Run("reading one's own writes with "+guard, func(t *testing.T) {
 				options := ctrl.Options{Cache: cache.Options{NewInformer: lagging}}
 				if guard == "consistency" {
-					options.Client.Cache = &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}
+					options.Client.Cache = &client.CacheOptions{EnableReadYourWritesConsistency: ptr.To(true)}
 				}
 				children := childrenMade(newSite(t, config, guard, options), guard == "hold")
 				if t.Logf("%d children", children); (children == 1) != (guard == "consistency") {

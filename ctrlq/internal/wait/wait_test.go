@@ -95,6 +95,9 @@ func heap() int64 {
 }
 
 func TestManyWaitersTakeLinearTimeAndLeaveNoMemory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes long without optimisation")
+	}
 	const keys = 100_000
 	for _, objects := range []int{1, keys} {
 		s, woken := new(store), 0
