@@ -89,7 +89,7 @@ func TestTheDocsSayWhatEachQueueReallyDid(t *testing.T) {
 
 	docs, err := os.ReadFile(page)
 	for _, span := range tables {
-		if table := tabulate(stories, told, span[0], span[1]); err != nil || !strings.Contains(string(docs), "\n\n"+table+"\n") {
+		if table := tabulate(stories, told, span[0], span[1]); err != nil || !strings.Contains(string(docs)+"\n", "\n\n"+table+"\n") {
 			t.Errorf("%s (read error: %v) does not have this table of what happened:\n%s", page, err, table)
 		}
 	}

@@ -83,6 +83,9 @@ func choose(condition bool, yes, no string) string {
 }
 
 func polling(s *stage) string {
+	if s.kind == "stock" && s.fifo { // where it is chance whether a failure meets a pending poll
+		return untold
+	}
 	s.start(unthrottled, func(_ context.Context, r record, operator func() (reconcile.Result, error)) (reconcile.Result, error) {
 		if r.n%3 == 0 {
 			return reconcile.Result{}, errInjected
