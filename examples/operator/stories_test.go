@@ -27,7 +27,7 @@ type story struct {
 
 // These are played all at once.
 var timedStories = []story{
-	{"A poll each second writes the status; every third run fails", polling},
+	{"A poll each second writes the status; every third run fails", unlessChance(polling)},
 	{"Events keep coming for a deleted App whose cleanup is put off", retained(false)},
 	{"The same, with Hold", retained(true)},
 	{"An old version drains while a resync is pending", draining},
@@ -36,7 +36,7 @@ var timedStories = []story{
 	{"RequeueAfter, then an event and an empty Result", interrupted(nil)},
 	{"RequeueAfter, then an event and an error", interrupted(errInjected)},
 	{"RequeueAfter, then an event and a terminal error", interrupted(reconcile.TerminalError(errInjected))},
-	{"RequeueAfter from a run that writes its own object", ownWrite},
+	{"RequeueAfter from a run that writes its own object", unlessChance(ownWrite)},
 	{"RequeueAfter, then an event and a later RequeueAfter", postponed},
 	{"RequeueAfter, then an event and an error, in a controller from a helper that takes a `*builder.Builder`", builtBy(setUpWithHelper)},
 	{"The same, in one from `controller.New`", builtBy(setUpByHand)},
@@ -45,7 +45,7 @@ var timedStories = []story{
 // So are these, afterwards.
 var badDayStories = []story{
 	{"`GroupKindConcurrency` is 8", concurrency},
-	{"A held App loses its finalizer and is created again", recreated},
+	{"A held App loses its finalizer and is created again", unlessChance(recreated)},
 	{"An App has failed 12 times; its ConfigMap is fixed", repaired},
 	{"20 Apps with a RequeueAfter are deleted", deleted},
 	{"A polling App has failed 11 times; 4 events come in the next 7s", outage},
@@ -75,6 +75,16 @@ var (
 	unthrottled queue.Throttle
 )
 
+// unlessChance leaves a story out on client-go's queue, where its deadline is lost or not as a conflict or a failure happens to fall.
+func unlessChance(play func(*stage) string) func(*stage) string {
+	return func(s *stage) string {
+		if s.kind == "stock" && s.fifo {
+			return untold
+		}
+		return play(s)
+	}
+}
+
 func choose(condition bool, yes, no string) string {
 	if condition {
 		return yes
@@ -83,9 +93,6 @@ func choose(condition bool, yes, no string) string {
 }
 
 func polling(s *stage) string {
-	if s.kind == "stock" && s.fifo { // where it is chance whether a failure meets a pending poll
-		return untold
-	}
 	s.start(unthrottled, func(_ context.Context, r record, operator func() (reconcile.Result, error)) (reconcile.Result, error) {
 		if r.n%3 == 0 {
 			return reconcile.Result{}, errInjected
