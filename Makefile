@@ -19,7 +19,7 @@ test: ## Run the tests of every module; needs only Go
 
 # Without optimisation Kubernetes' libraries build in a third of the time.
 race: ## Run the tests with the race detector, self-checks and tiny pages; needs a C compiler
-	go test -race -vet=off -tags invariants -gcflags='k8s.io/...=-N -l -dwarf=false' -ldflags=-w ./... ./ctrlq/...
+	go test -race -vet=off -tags invariants -gcflags='k8s.io/...=-N -l -dwarf=false' -ldflags=-w -short ./... ./ctrlq/...
 
 # Without optimisation the old controller-runtime builds in a third of the time.
 oldest: ## Run the tests on client-go v0.31.0 and controller-runtime v0.22.0

@@ -3,7 +3,6 @@ package kit_test
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"net/http"
 	"slices"
@@ -43,10 +42,6 @@ import (
 
 func TestMain(m *testing.M) {
 	log.SetLogger(logr.Discard())
-	flag.Parse()
-	if testing.Short() {
-		*tales /= 4
-	}
 	goleak.VerifyTestMain(m)
 }
 

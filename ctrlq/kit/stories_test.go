@@ -146,6 +146,9 @@ func TestADeletionThatIsFilteredOutStillEndsAPoll(t *testing.T) {
 }
 
 func TestDeletedObjectsLeaveNoRunsAndNoKeys(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes long without optimisation")
+	}
 	objects := 50_000
 	if _, newer := reflect.TypeFor[reconcile.Result]().FieldByName("Priority"); !newer {
 		objects = 500 // the stock queue of controller-runtime v0.22 would take minutes
