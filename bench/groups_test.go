@@ -40,19 +40,24 @@ func BenchmarkGroups(b *testing.B) {
 				q.PauseGroup(group, math.MaxInt64)
 				q.Trigger("watch").WithPriority(blocked.priority).Add(group + "/" + strconv.Itoa(i))
 			}
-			for i := range 1000 {
-				q.Add(stringKey(i))
-			}
-			t.onProcessor(func() {
-				for range t.keys {
-					k, _ := q.Get()
-					q.Done(k)
-					q.Add(k)
-				}
-			})
+			cycleBeside(t, q)
 			if s := q.Stats(); s.Blocked != blocked.keys || s.Ready != blocked.keys+1000 {
 				t.Fatal(s)
 			}
 		})
 	}
+}
+
+// cycleBeside adds 1,000 keys to whatever q holds, and times their cycle.
+func cycleBeside(t *trial[string], q *queue.Queue[string]) {
+	for i := range 1000 {
+		q.Add(stringKey(i))
+	}
+	t.onProcessor(func() {
+		for range t.keys {
+			k, _ := q.Get()
+			q.Done(k)
+			q.Add(k)
+		}
+	})
 }

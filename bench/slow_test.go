@@ -35,16 +35,7 @@ func BenchmarkSlow(b *testing.B) {
 	slowGroups := map[string]int{"without": 0, "wakeq": 100_000}
 	run(b, "SlowGroups", stringKey, []contender[string]{{name: "without"}, {name: "wakeq"}}, func(t *trial[string]) {
 		q := besideSlowGroups(slowGroups[t.name])
-		for i := range 1000 {
-			q.Add(stringKey(i))
-		}
-		t.onProcessor(func() {
-			for range t.keys {
-				k, _ := q.Get()
-				q.Done(k)
-				q.Add(k)
-			}
-		})
+		cycleBeside(t, q)
 		if s := q.Stats(); s.Slow != slowGroups[t.name] || s.Ready != s.Slow+1000 {
 			t.Fatal(s)
 		}
