@@ -235,6 +235,37 @@ func TestTheMemoryOfMeasuredKeysGoesWithThem(t *testing.T) {
 	comeAndGo(t, q, clock, scaled(400_000))
 }
 
+func TestMeasuredKeysThatWaitTakeNoMoreMemoryThanOthers(t *testing.T) {
+	const n = 100_000
+	bytesAKey := func(measured bool) float64 {
+		clock := &stillClock{now: epoch}
+		before := liveBytes()
+		q := queue.New(queue.Config[string]{Clock: clock})
+		if measured {
+			defer q.Measure(func(queue.Sample[string]) {})()
+		}
+		clock.step(time.Second)
+		for i := range n {
+			key := fmt.Sprint(i)
+			q.AddAfter(key, time.Hour)
+			if q.Trigger("soon").After(key, 0, queue.Earliest); i%2 == 0 {
+				serve(t, q)
+			} else {
+				q.Add(key)
+				q.Get()
+				q.Add(key)
+				q.Done(key)
+				q.Hold(key, time.Minute) // which takes it back
+			}
+		}
+		defer runtime.KeepAlive(q)
+		return float64(liveBytes()-before) / n
+	}
+	if plain, measured := bytesAKey(false), bytesAKey(true); measured > plain+2 {
+		t.Errorf("%.1f bytes a key, and %.1f unmeasured", measured, plain)
+	}
+}
+
 func comeAndGo(t *testing.T, q *queue.Queue[string], clock *stillClock, n int) {
 	q.AddAfter("stays", time.Hour)
 	before := liveBytes()

@@ -1,7 +1,5 @@
 package machine
 
-import "github.com/wakeq/wakeq/internal/paged"
-
 // Compact takes one step in giving back the memory of keys and groups that have left,
 // and reports whether it had any to take. Only Unpin leaves more than other calls keep up with.
 func (m *Machine[K]) Compact() bool {
@@ -46,6 +44,6 @@ func (m *Machine[K]) keyMoved(from, to int32) {
 	if e.inline.mode() != 0 {
 		*m.times.Reserve(to) = m.times.Get(from)
 	}
-	paged.Move(&m.dueSince.Array, from, to)
-	paged.Move(&m.deadlines.Array, from, to)
+	m.dueSince.Move(from, to)
+	m.deadlines.Move(from, to)
 }

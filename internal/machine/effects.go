@@ -73,9 +73,9 @@ type Effects[K comparable] struct {
 
 // stamps keep a time for each key's slot, while they are on. They store it less the time
 // at which they were turned on. So a key that was due before then, and has no stamp, reads
-// as due since then, and turning them on visits no key.
+// as due since then, and turning them on visits no key. A hand-out clears them, so keys that wait take no room.
 type stamps struct {
-	paged.Array[Time]
+	paged.Sparse
 	on    bool
 	since Time
 }
@@ -88,14 +88,20 @@ func (s *stamps) turn(on bool, now Time) {
 
 func (s *stamps) set(slot int32, t Time) {
 	if s.on {
-		*s.Reserve(slot) = t - s.since
+		s.Set(slot, int64(t-s.since))
 	}
 }
 
-func (s *stamps) get(slot int32) Time { return s.since + s.Get(slot) }
+func (s *stamps) get(slot int32) Time { return s.since + Time(s.Get(slot)) }
+
+func (s *stamps) clear(slot int32) {
+	if s.on && slot >= paged.PageSize { // the first page stays in any case
+		s.Set(slot, 0)
+	}
+}
 
 // Measure says whether Changes tell how long keys have waited and run, and whether
-// they also tell how late deadlines are. Each costs 8 bytes a key.
+// they also tell how late deadlines are. Each costs up to 8 bytes a key.
 func (m *Machine[K]) Measure(now Time, durations, lateness bool) {
 	if durations && !m.dueSince.on {
 		for i := range m.runs {
@@ -124,6 +130,9 @@ func (m *Machine[K]) logChange(e *entry, from State, was, priority int) {
 	c.Slot, c.Was, c.Priority = e.slot, was, priority
 	if !c.To.Due() {
 		c.Priority = was
+		if from.Due() {
+			m.dueSince.clear(e.slot)
+		}
 	} else if !from.Due() {
 		m.dueSince.set(e.slot, m.now)
 	}

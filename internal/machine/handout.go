@@ -114,6 +114,8 @@ func (m *Machine[K]) Take(w *Work[K]) {
 	r := &m.runs[len(m.runs)-1]
 	r.slot, r.group, r.reason, r.priority, r.start = t.Slot, t.Group, w.Reason, w.Priority, m.now
 	r.events, r.fired, r.due = e.events, e.fired, m.offer.Change.Since
+	m.dueSince.clear(t.Slot)
+	m.deadlines.clear(t.Slot)
 	if m.timesRuns() {
 		m.timeRun(&e, t.Group)
 	}

@@ -12,7 +12,7 @@ const (
 	// WarmBatch is how many keys are fetched together.
 	WarmBatch = 32 >> (3 * invariants.Tiny)
 	// largeLen is about how many keys outgrow a processor's nearer caches.
-	largeLen = 1 << (14 - 12*invariants.Tiny)
+	largeLen = 1 << (12 - 10*invariants.Tiny)
 )
 
 type warmer[K comparable] struct {
@@ -50,7 +50,7 @@ func (m *Machine[K]) WarmKeys(keys []K) {
 
 // warmKey fetches what else a key has by its slot, while its record is on its way.
 func (m *Machine[K]) warmKey(slot int32) {
-	m.warmed += int64(m.times.Get(slot)+m.dueSince.Get(slot)) + int64(m.limits.Order.Warm(slot))
+	m.warmed += int64(m.times.Get(slot)) + int64(m.limits.Order.Warm(slot))
 }
 
 // warmAlarms is called as an alarm is about to ring. Once as many have as it last fetched the

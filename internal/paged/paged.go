@@ -1,5 +1,5 @@
 // Package paged has an array that grows and shrinks a page at a time, so that no
-// call copies more than a page of it. It imports only invariants.
+// call copies more than a page of it. Of wakeq it imports only invariants.
 package paged
 
 import (
@@ -73,13 +73,16 @@ func Move[T comparable](a *Array[T], from, to int32) {
 
 // Trim gives back the pages that the first n elements do not need. It spares
 // one, so that a size that hovers at a page's edge does not allocate.
-func (a *Array[T]) Trim(n int32) {
-	if keep := int(uint32(n)/PageSize) + 2; keep < len(a.pages) {
-		clear(a.pages[keep:])
-		if a.pages = a.pages[:keep]; cap(a.pages) > 8*keep {
-			a.pages = slices.Clone(a.pages)
+func (a *Array[T]) Trim(n int32) { a.pages = trim(a.pages, n) }
+
+func trim[P any](pages []P, n int32) []P {
+	if keep := int(uint32(n)/PageSize) + 2; keep < len(pages) {
+		clear(pages[keep:])
+		if pages = pages[:keep]; cap(pages) > 8*keep {
+			return slices.Clone(pages)
 		}
 	}
+	return pages
 }
 
 // A Slab is an Array with no gaps: deleting an element moves the last into its place.

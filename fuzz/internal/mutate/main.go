@@ -49,7 +49,7 @@ var queueSuites = []*suite{
 	{dir: "fuzz", tags: "invariants", args: []string{"-test.run=Random", "-seed=48", "-scripts=400", "-shrink=false"}},
 	{dir: "queue", args: []string{"-test.skip=MemoryFollows|PanicInAny|InBursts|NoMemory", "-vigils=32"}},
 	{dir: "fuzz", args: []string{"-test.run=Lapsed|Urgent|WholeLevel|TheTicks"}, files: `alarm|handout|turn|timer`},
-	{dir: "fuzz", args: []string{"-test.run=MemoryOfMeasured"}, files: `compact|effects|record`},
+	{dir: "fuzz", args: []string{"-test.run=MemoryOfMeasured|MeasuredKeysThatWait"}, files: `compact|effects|handout|record`},
 	{dir: "queue", args: []string{"-test.run=NoMemory"}, files: `compact|group|order`},
 	{dir: "queue", args: []string{"-test.run=MemoryFollows"}, files: `compact|order`},
 }
