@@ -48,7 +48,7 @@ func NewHolders[K comparable](set *Set, wake func(K)) *Holders[K] {
 // They are the key's until Release. A name that is given twice counts once.
 //
 // Otherwise key stands in line, and is woken once its places have been set aside. They stay so
-// until it asks again, or until Withdraw or Release. Asking again is harmless, so call Acquire on
+// until it asks again, or until Release. Asking again is harmless, so call Acquire on
 // every run. A waiter that asks for other names goes to the back of their lines.
 //
 // It returns an error, and changes nothing, if key holds slots and asks for one more
@@ -116,18 +116,6 @@ func (h *Holders[K]) Release(key K) {
 	h.set.mu.Lock()
 	defer h.set.unlock()
 	h.drop(key)
-}
-
-// Withdraw takes key out of line, with any places that are set aside for it. A holder keeps its own.
-func (h *Holders[K]) Withdraw(key K) {
-	if !h.inUse.Load() {
-		return
-	}
-	h.set.mu.Lock()
-	defer h.set.unlock()
-	if c := h.find(key); c != nil && !c.held {
-		h.drop(key)
-	}
 }
 
 func (h *Holders[K]) find(key K) *claim {

@@ -131,7 +131,7 @@ func playStory(t *testing.T, seed uint64, seen map[string]int) {
 		time.Sleep(time.Second)
 		before, h, asked := m.statuses(), queues[w.queue], last[w]
 		clear(woken)
-		fmt.Fprintln(&story, w, [...]string{"Acquire", "Restore", "Withdraw", "Release"}[op], asked)
+		fmt.Fprintln(&story, w, [...]string{"Acquire", "Restore", "Release"}[op], asked)
 		switch op {
 		case 0:
 			got, err := h.Acquire(w.key, asked...)
@@ -150,10 +150,6 @@ func playStory(t *testing.T, seed uint64, seen map[string]int) {
 				fail("%v", err)
 			}
 		case 2:
-			if h.Withdraw(w.key); !before[w].Held {
-				m.release(w)
-			}
-		case 3:
 			h.Release(w.key)
 			m.release(w)
 		}
@@ -190,7 +186,7 @@ func playStory(t *testing.T, seed uint64, seen map[string]int) {
 				last[w] = append(last[w], slot)
 			}
 		}
-		step(w, [...]int{0, 0, 0, 0, 0, 0, 1, 2, 3, 3}[random.IntN(10)])
+		step(w, [...]int{0, 0, 0, 0, 0, 0, 1, 2, 2, 2}[random.IntN(10)])
 	}
 
 	// Nobody is deadlocked: while any key waits, another holds or has been woken.
@@ -199,6 +195,6 @@ func playStory(t *testing.T, seed uint64, seen map[string]int) {
 		if i < 0 {
 			fail("every key waits")
 		}
-		step(m.requests[i].who, 3)
+		step(m.requests[i].who, 2)
 	}
 }

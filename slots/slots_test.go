@@ -88,7 +88,7 @@ func TestAWakeMayCallTheSetAndItsPanicLosesNoOther(t *testing.T) {
 func TestAKeyWithNoSlotsCostsNoAllocation(t *testing.T) {
 	h := slots.NewHolders(new(slots.Set), func(string) {})
 	acquire(t, h, "web", true, a)
-	if n := testing.AllocsPerRun(100, func() { h.Explain("db"); h.Withdraw("db"); h.Release("db") }); n != 0 {
+	if n := testing.AllocsPerRun(100, func() { h.Explain("db"); h.Release("db") }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }
@@ -110,7 +110,7 @@ func crowd(t testing.TB, set *slots.Set, n int) (h *slots.Holders[int], wakes in
 		acquire(t, h, key, key == 0, a, own(key))
 	}
 	for key := n; key > n/2; key-- {
-		h.Withdraw(key)
+		h.Release(key)
 	}
 	for key := range n/2 + 1 {
 		if key != next {
@@ -190,7 +190,7 @@ func TestTwoQueuesOfRealWorkersKeepEveryLimit(t *testing.T) {
 			case o.random.IntN(20) == 0:
 				return errors.New("a failure before it asks")
 			case o.random.IntN(19) == 0:
-				h.Withdraw(w.Key)
+				h.Release(w.Key)
 				fallthrough
 			case o.wants == nil:
 				o.wants = o.random.Perm(len(all))[:1+o.random.IntN(3)]
