@@ -10,7 +10,7 @@ const maxHints = 1024
 
 // slotOf returns the slot of the Sample's key, and gives it one if it has none. A call of release must follow.
 func (r *recorder[K]) slotOf(key K) int32 {
-	queueSlot := r.queueSlot()
+	queueSlot := r.inside.Slot()
 	h := &r.hints[uint32(queueSlot)%maxHints]
 	if h.queueSlot != queueSlot || !r.has(h.slot, key) {
 		h.queueSlot = queueSlot

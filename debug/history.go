@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wakeq/wakeq/internal/hook"
 	"github.com/wakeq/wakeq/queue"
 )
 
@@ -37,8 +38,8 @@ type pastRun struct {
 	priority    int
 	err         string
 	causes      iter.Seq[string] // or nil
-	hot         bool
-	outcome     queue.Outcome // 0 until it has ended
+	hot, ended  bool
+	outcome     hook.Outcome
 }
 
 func (h *history) at(n int32) *past { return &h.pasts[n-1] }
@@ -92,16 +93,16 @@ func (p *past) latestFirst() []pastRun {
 	return runs
 }
 
-var outcomeNames = [...]string{queue.Succeeded: "succeeded", queue.Failed: "failed", queue.Interrupted: "interrupted"}
+var outcomeNames = [...]string{hook.Succeeded: "succeeded", hook.Failed: "failed", hook.Interrupted: "interrupted"}
 
 // shown returns p as it is in an answer. It calls the user's causes, so no lock may be held.
 func (p *pastRun) shown() run {
 	r := run{
 		Start: p.start, Reason: p.reason, Priority: p.priority, Hot: p.hot, Waited: p.waited.Seconds(),
-		Outcome: outcomeNames[p.outcome], Error: p.err, Causes: causeTexts(p.causes),
+		Error: p.err, Causes: causeTexts(p.causes),
 	}
-	if p.outcome != 0 {
-		r.End = p.start.Add(p.ran)
+	if p.ended {
+		r.End, r.Outcome = p.start.Add(p.ran), outcomeNames[p.outcome]
 	}
 	return r
 }

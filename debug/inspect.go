@@ -32,7 +32,7 @@ func newInspector[K comparable](q *queue.Queue[K], o Options[K]) *inspector[K] {
 	}
 	in.gated = in.inside.Gated()
 	in.recorder = &recorder[K]{
-		since: q.Now(), formatError: o.FormatError, causes: o.Causes, queueSlot: in.inside.Slot,
+		since: q.Now(), formatError: o.FormatError, causes: o.Causes, inside: in.inside,
 		keys: table.New[K, places](), history: history{limit: o.History},
 	}
 	if o.FormatError == nil {

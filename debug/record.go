@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wakeq/wakeq/internal/hook"
 	"github.com/wakeq/wakeq/internal/table"
 	"github.com/wakeq/wakeq/queue"
 )
@@ -25,7 +26,7 @@ type recorder[K comparable] struct {
 	since       time.Time
 	formatError func(error) string
 	causes      func(K) iter.Seq[string] // or nil
-	queueSlot   func() int32             // of the Sample's key
+	inside      hook.Queue[K]            // only for what it tells of a Sample
 
 	mu           sync.Mutex
 	lastStart    time.Time
@@ -101,7 +102,7 @@ func (r *recorder[K]) countReason(reason queue.Reason) {
 
 func (r *recorder[K]) ended(s *queue.Sample[K]) {
 	// The text is taken now: an error may change later, or keep much memory alive.
-	outcome, text := s.Outcome(), ""
+	outcome, text := r.inside.Outcome(), ""
 	if s.Err != nil {
 		text = clipError(r.formatError(s.Err))
 	}
@@ -115,13 +116,14 @@ func (r *recorder[K]) ended(s *queue.Sample[K]) {
 	var reason queue.Reason
 	if past := r.places(slot).past; past > 0 {
 		last := r.history.at(past).last()
+		last.ended = true
 		last.ran, last.outcome, last.err, last.causes = s.At.Sub(last.start), outcome, text, causes
 		reason = last.reason
 	}
 	switch {
-	case outcome == queue.Failed:
+	case outcome == hook.Failed:
 		r.failed(slot, s, reason, text)
-	case outcome == queue.Succeeded || s.To == queue.Idle:
+	case outcome == hook.Succeeded || s.To == queue.Idle:
 		r.dropFailure(slot)
 	}
 	r.release(slot)

@@ -90,9 +90,11 @@ func (in inside[K]) Abandon(key K, err error) {
 }
 
 func (in inside[K]) Gated() []string           { return slices.Clone(in.q.cfg.GatedTimers) }
-func (in inside[K]) Outcome() hook.Outcome     { return hook.Outcome(in.q.outcome - Succeeded) }
+func (in inside[K]) Outcome() hook.Outcome     { return hook.Outcome(in.q.outcome) }
 func (in inside[K]) Slot() int32               { return in.q.slot }
 func (in inside[K]) SincePause() time.Duration { return in.q.sincePause }
+
+func (inside[K]) RetryAfterIn(err error) time.Duration { return retryAfterIn(err) }
 
 func (in inside[K]) Slow() (time.Duration, int) { return in.q.cfg.Slow.After, in.q.cfg.Slow.Running }
 

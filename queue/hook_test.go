@@ -19,12 +19,9 @@ func TestAMeterIsToldHowEachRunEnded(t *testing.T) {
 	inside := hook.Of[string](q)
 	var outcome hook.Outcome
 	var err error
-	var own queue.Outcome
 	defer q.Measure(func(s queue.Sample[string]) {
 		if s.From >= queue.Running && s.To < queue.Running {
-			outcome, own, err = inside.Outcome(), s.Outcome(), s.Err
-		} else {
-			want(t, "the outcome of "+s.String(), s.Outcome(), 0)
+			outcome, err = inside.Outcome(), s.Err
 		}
 	})()
 	edit := q.Trigger("edit")
@@ -47,7 +44,6 @@ func TestAMeterIsToldHowEachRunEnded(t *testing.T) {
 		take(t, q)
 		c.end()
 		want(t, "the outcome of "+c.name, outcome, c.outcome)
-		want(t, "the Sample's outcome of "+c.name, own.String(), []string{"Succeeded", "Failed", "Interrupted"}[c.outcome])
 		want(t, "the error of "+c.name, err, c.err)
 		q.Remove("a")
 	}

@@ -30,30 +30,16 @@ type Sample[K comparable] struct {
 	Late   time.Duration // since the deadline of the first firing since the key last had none
 
 	// Of the end of a run:
-	Ran     time.Duration
-	Err     error // what Finish was given; never printed, as it may hold secrets
-	outcome Outcome
+	Ran time.Duration
+	Err error // what Finish was given; never printed, as it may hold secrets
 }
-
-// Outcome returns what became of the run that s ends, or 0 if it ends none.
-func (s Sample[K]) Outcome() Outcome { return s.outcome }
-
-// An Outcome is what became of a run.
-type Outcome uint8
-
-// The outcomes.
-const (
-	Succeeded   Outcome = iota + 1 // by Finish with no error, or by Done with no retry asked for and no interrupt
-	Failed                         // by Finish with an error, or by Done after a retry was asked for
-	Interrupted                    // by Done after an interrupt, or by an error that an interrupt made no failure
-)
 
 // Measure tells fn of every Transition from now until stop is called, on the terms of
 // a callback in [Config]. Waits and runs that began earlier count from the first Measure.
 //
-// A measured queue spends up to 16 more bytes on each key. So that fn hears of a deadline
-// on time even with every worker stuck, the queue runs one goroutine until the last stop, or
-// shutdown. A callback that panics on that goroutine has no caller, and ends the program.
+// A measured queue spends up to 16 more bytes on each key, and fewer if few are due. So that fn
+// hears of a deadline on time even with every worker stuck, the queue runs one goroutine until the
+// last stop, or shutdown. A callback that panics on that goroutine has no caller, and ends the program.
 func (q *Queue[K]) Measure(fn func(Sample[K])) (stop func()) {
 	if fn == nil {
 		panic("wakeq: Measure's fn is nil")
@@ -78,7 +64,7 @@ type watchers[K comparable] struct {
 	gauges gauges
 
 	// Of the Sample that is being reported, for package hook.
-	outcome    Outcome
+	outcome    machine.Outcome
 	sincePause time.Duration
 	slot       int32
 }
@@ -108,8 +94,7 @@ func (q *core[K]) notifyObservers() {
 func (q *core[K]) reportToAll(c *machine.KeyChange[K]) {
 	s := q.sample(c.Key, &c.Change)
 	if c.EndsRun() {
-		s.outcome, s.Ran, s.Err = Outcome(c.Outcome), c.At.Since(c.Since), c.Err
-		q.outcome = s.outcome
+		q.outcome, s.Ran, s.Err = c.Outcome, c.At.Since(c.Since), c.Err
 	}
 	if q.cfg.Observe != nil {
 		defer q.cfg.Observe(s.Transition)

@@ -24,11 +24,6 @@ func (p Policy) String() string { return constant("Policy", uint8(p), "Earliest"
 // MarshalText returns the name of the constant.
 func (p Policy) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
 
-// String returns the name of the constant, or "" for 0.
-func (o Outcome) String() string {
-	return constant("Outcome", uint8(o), "", "Succeeded", "Failed", "Interrupted")
-}
-
 func constant(kind string, n uint8, names ...string) string {
 	if int(n) < len(names) {
 		return names[n]

@@ -2,9 +2,9 @@ package queue
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"time"
 
+	"github.com/wakeq/wakeq/internal/hook"
 	"github.com/wakeq/wakeq/internal/machine"
 )
 
@@ -80,7 +80,7 @@ func (t Trigger[K]) Every(key K, period time.Duration) {
 	}
 	first := period
 	if j := t.queue().cfg.Jitter; j > 0 {
-		first = max(period-time.Duration(rand.Float64()*j*float64(period)), 1)
+		first = hook.Early(period, j)
 	}
 	t.queue().lock()
 	defer t.q.unlock()

@@ -37,10 +37,8 @@ func (u *unit[K]) isolate(cfg *queue.Config[K], slowAfter time.Duration) {
 	switch {
 	case cfg.Slow != queue.Slow{}:
 	case u.workers > 1:
-		cfg.Slow = queue.Slow{After: slowAfter, Running: u.workers - keptWorkers(u.workers)}
+		cfg.Slow = queue.Slow{After: slowAfter, Running: u.workers - max(u.workers/8, 1)}
 	default:
 		u.log.Info("wakeq can keep no worker for quick work, as this controller has only one: raise MaxConcurrentReconciles")
 	}
 }
-
-func keptWorkers(workers int) int { return max(workers/8, 1) }

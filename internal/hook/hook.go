@@ -6,6 +6,7 @@
 package hook
 
 import (
+	"math/rand/v2"
 	"time"
 
 	"github.com/wakeq/wakeq/internal/series"
@@ -33,6 +34,8 @@ type Queue[K comparable] interface {
 	Abandon(key K, err error)
 	// GiveUp is Succeed, also to Await, but the Sample of the run's end is a failure with the error.
 	GiveUp(key K, err error)
+	// RetryAfterIn returns the delay that Finish finds in err, or 0.
+	RetryAfterIn(err error) time.Duration
 
 	// Set returns the set of these triggers, which it registers as Trigger does.
 	Set(names ...string) Set
@@ -73,7 +76,7 @@ type Queue[K comparable] interface {
 
 	// These are for a callback of Measure, and tell more of its Sample.
 
-	// Outcome is the Sample's own, for the releases of ctrlq that ask here.
+	// Outcome is what became of the run that it ends.
 	Outcome() Outcome
 	// SincePause is, for a hand-out, how long ago a pause of the queue or of the key's
 	// group last ended. It is the largest Duration if none has.
@@ -113,6 +116,11 @@ type Run[K comparable] struct {
 	Start  time.Time // or when the queue was first measured, if that is later
 	Reason []string  // sorted
 	Slow   bool      // it counts as slow
+}
+
+// Early takes a random part off d, of up to the fraction jitter, and leaves at least a nanosecond.
+func Early(d time.Duration, jitter float64) time.Duration {
+	return max(d-time.Duration(rand.Float64()*jitter*float64(d)), 1)
 }
 
 // Of returns the inside of q, which is a *queue.Queue.

@@ -25,12 +25,12 @@ type KeyChange[K comparable] struct {
 	Err error // that a run has ended with
 }
 
-// An Outcome is what became of a run.
+// An Outcome is what became of a run. Its numbers are those of package hook.
 type Outcome uint8
 
 // The outcomes.
 const (
-	Succeeded Outcome = iota + 1
+	Succeeded Outcome = iota
 	Failed
 	Interrupted
 )

@@ -2,9 +2,7 @@ package loop
 
 import (
 	"cmp"
-	"errors"
 	"math"
-	"math/rand/v2"
 	"time"
 
 	"github.com/wakeq/wakeq/internal/hook"
@@ -123,8 +121,7 @@ func (q *Queue[K]) requeueAfter(r *run[K], d time.Duration, priority int, explic
 	q.sink.Retried(d)
 	switch {
 	case q.cfg.PollsFrom > 0 && d >= q.cfg.PollsFrom && !explicit:
-		early := time.Duration(rand.Float64() * cmp.Or(q.cfg.Queue.Jitter, pollJitter) * float64(d))
-		q.requeue.WithPriority(Low).After(r.Key, max(d-max(early, 0), 1), q.cfg.Requeue)
+		q.requeue.WithPriority(Low).After(r.Key, hook.Early(d, cmp.Or(q.cfg.Queue.Jitter, pollJitter)), q.cfg.Requeue)
 	case q.cfg.Requeue == queue.Replace && !explicit:
 		q.reschedule(r.Key, d, priority) // or one resync would lower a poll's priority for ever
 	default:
@@ -138,16 +135,10 @@ const pollJitter = 0.1
 // fail ends a run that needs a retry. Finish counts the failure and sets the retry by the
 // RetryPolicy, unless one has been asked for during the run.
 func (q *Queue[K]) fail(r *run[K], priority int) {
-	if q.cfg.Kit && !r.plan.interrupted() && !saysWhen(r.result.Err) {
+	if q.cfg.Kit && !r.plan.interrupted() && q.hook.RetryAfterIn(r.result.Err) <= 0 {
 		q.retryAsStock(r, priority)
 	}
 	q.Native.FinishWithPriority(r.Key, r.result.Err, priority)
-}
-
-// saysWhen reports whether err has the delay of its retry, which Finish obeys.
-func saysWhen(err error) bool {
-	var e *queue.RetryAfterError
-	return errors.As(err, &e) && e != nil && e.Delay > 0
 }
 
 // retryAsStock asks for the retry wherever the stock queue's is not that of the RetryPolicy Replace.
