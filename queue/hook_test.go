@@ -1,6 +1,7 @@
 package queue_test
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"strings"
@@ -108,6 +109,31 @@ func TestReschedulingKeepsTheHigherPriority(t *testing.T) {
 		want(t, "the priority after "+c.name, take(t, q).Priority, c.priority)
 		q.Done("a")
 	}
+}
+
+func TestAResetDropsOnlyItsTriggersAndFiresOthersInTheirPlace(t *testing.T) {
+	q, clock := onFakeClock(config{Interrupts: []string{"gone"}})
+	defer q.Measure(func(queue.Sample[string]) {})()
+	inside := hook.Of[string](q)
+	old, kept, gone := inside.Set("old"), inside.Set("kept"), inside.Set("gone")
+
+	q.Trigger("kept").After("a", time.Hour, queue.Earliest)
+	want(t, "a reset with nothing to drop", inside.Reset("a", old, gone, false), false)
+	q.Trigger("old").Add("a")
+	want(t, "a reset that fires nothing", inside.Reset("a", old, 0, false), true)
+	want(t, "the state", q.Explain("a").State, queue.Waiting)
+
+	q.Trigger("old").Add("a")
+	q.Trigger("kept").Add("a")
+	want(t, "a reset", inside.Reset("a", old, gone, false), true)
+	want(t, "the facts", inside.Facts("a"), hook.Facts{Pending: kept | gone, Armed: kept})
+
+	clock.Step(time.Second)
+	take(t, q)
+	want(t, "the run's facts", inside.Facts("a"), hook.Facts{Armed: kept, Running: true, Events: kept, Firings: gone, Waited: time.Second})
+	run := q.RunContext(t.Context(), "a")
+	inside.Reset("a", old, gone, true)
+	want(t, "the run's end", context.Cause(run), queue.ErrInterrupted)
 }
 
 func TestTheRunsInProgressAreListedWithTheirStarts(t *testing.T) {

@@ -71,6 +71,43 @@ func TestAGroupThatMovesKeepsItsKeysAndItsPause(t *testing.T) {
 	want(t, "the keys", take(t, q).Key+" "+take(t, q).Key+" "+take(t, q).Key, "last/2 last/1 last/0")
 }
 
+func TestAGroupThatMovesFreesTheOthersMemoryAndItsNumber(t *testing.T) {
+	const n, priorities = 20_000, 3
+	q, _ := onFakeClock(config{Group: tenant})
+	add := func(group string) {
+		q.PauseGroup(group, math.MaxInt64)
+		for p := range priorities {
+			q.Trigger("t").WithPriority(p).Add(group + "/" + strconv.Itoa(p))
+		}
+	}
+	serve := func(group string) {
+		q.PauseGroup(group, 0)
+		for p := priorities - 1; p >= 0; p-- {
+			key := take(t, q).Key
+			want(t, "the next key", key, group+"/"+strconv.Itoa(p))
+			q.Done(key)
+		}
+	}
+	before := liveBytes()
+	for i := range n {
+		q.Add(strconv.Itoa(i) + "/a")
+	}
+	add("last")
+	for range n {
+		q.Done(take(t, q).Key)
+	}
+	if left := liveBytes() - before; left > 512<<10 {
+		t.Errorf("%v bytes are left", left)
+	}
+	for i := range n + 1 { // one of which gets the number that "last" had
+		add(strconv.Itoa(i))
+	}
+	serve("last")
+	for i := range n + 1 {
+		serve(strconv.Itoa(i))
+	}
+}
+
 // A limiter is closed as a whole, so its groups cost a call nothing.
 func TestManyGroupsOnOneLimiterTakeTurnsAndNoCallNeedsASecondBatch(t *testing.T) {
 	const n = 10_000

@@ -148,3 +148,27 @@ func TestAKeyThatHasLeftIsNotKeptAlive(t *testing.T) {
 	}
 	runtime.KeepAlive(q)
 }
+
+// No key moves during a walk, so the memory must go at its end.
+func TestKeysThatLeaveDuringAWalkGiveTheirMemoryBack(t *testing.T) {
+	const n = 50_000
+	q := queue.New(queue.Config[int]{})
+	before := liveBytes()
+	for key := range n {
+		q.Add(key)
+	}
+	for range q.All() {
+		for q.Len() > 1 {
+			q.Done(take(t, q).Key)
+		}
+	}
+	if left := liveBytes() - before; left > 512<<10 {
+		t.Errorf("%v bytes are left", left)
+	}
+	for key := range n - 1 {
+		q.Add(key)
+	}
+	for i := range n {
+		want(t, "the next key of the queue, which has grown again", take(t, q).Key, (n-1+i)%n)
+	}
+}

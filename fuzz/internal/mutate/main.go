@@ -50,7 +50,7 @@ var queueSuites = []*suite{
 	{dir: "queue", args: []string{"-test.skip=MemoryFollows|PanicInAny|InBursts|NoMemory", "-vigils=32"}},
 	{dir: "fuzz", args: []string{"-test.run=Lapsed|Urgent|WholeLevel|TheTicks"}, files: `alarm|handout|turn|timer`},
 	{dir: "fuzz", args: []string{"-test.run=MemoryOfMeasured|MeasuredKeysThatWait"}, files: `compact|effects|handout|record`},
-	{dir: "queue", args: []string{"-test.run=NoMemory"}, files: `compact|group|order`},
+	{dir: "queue", args: []string{"-test.run=NoMemory"}, files: `compact|group|order|pace`},
 	{dir: "queue", args: []string{"-test.run=MemoryFollows"}, files: `compact|order`},
 }
 
