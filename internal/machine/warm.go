@@ -12,7 +12,7 @@ const (
 	// WarmBatch is how many keys are fetched together.
 	WarmBatch = 32 >> (3 * invariants.Tiny)
 	// largeLen is about how many keys outgrow a processor's nearer caches.
-	largeLen = 1 << (12 - 10*invariants.Tiny)
+	largeLen = 1 << (14 - 12*invariants.Tiny)
 )
 
 type warmer[K comparable] struct {
