@@ -63,7 +63,8 @@ func main() {
 func full(docs string, rounds int) error {
 	results := filepath.Join(docs, "bench.txt")
 	if rounds > 0 {
-		err := measure(results, append(slices.Concat(managerParts(rounds, rounds, 1), productionParts(rounds, rounds)),
+		// One round of a manager can differ from the next by half, so it has more of them.
+		err := measure(results, append(slices.Concat(managerParts(3*rounds, 3*rounds, 1), productionParts(rounds, rounds)),
 			part{"Speed", "string", million, 1, 1},
 			part{againstClientGo, "string", million, 1, rounds - 1},
 			part{againstClientGo, "string", 10_000, 20, rounds},
