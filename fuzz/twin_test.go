@@ -3,6 +3,7 @@ package fuzz
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -151,6 +152,9 @@ func (w *twin) do(o op) (handedOut string, err error) {
 	}
 	if want.text == "" {
 		want = w.onModel(w.model, o, now, h)
+	}
+	if o.verb == "step" {
+		w.model.ReadSuspects(func(group string) bool { return maps.Collect(w.q.Groups())[group].Suspect })
 	}
 	switch {
 	case err != nil:

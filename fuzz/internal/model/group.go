@@ -36,6 +36,7 @@ type group struct {
 
 	suspect      bool
 	suspectSince time.Duration
+	wasSuspect   bool // as the alarms of the last step began to ring
 }
 
 func (m *Model) group(name string) *group {
@@ -135,6 +136,7 @@ func (m *Model) passTime(g *group) {
 		b.contested, m.unsure = true, true
 	}
 	m.review(g)
+	g.wasSuspect = g.suspect
 }
 
 // start counts a hand-out against the limits.

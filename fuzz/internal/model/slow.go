@@ -79,3 +79,13 @@ func (m *Model) lapse(g *group) time.Duration {
 	}
 	return Later(max(g.suspectSince, m.lastSlowEnd), 60*m.cfg.Slow.After)
 }
+
+// ReadSuspects follows SetClock. If the step has moved a group's last suspect away and then given it
+// another key, the suspicion has ended only if a batch of the queue did in between. So it asks.
+func (m *Model) ReadSuspects(suspect func(group string) bool) {
+	for _, g := range m.groups {
+		if g.wasSuspect && !g.suspect && g.ready > m.slowKeys(g) {
+			g.suspect, m.unsure = suspect(g.name), true
+		}
+	}
+}
