@@ -216,8 +216,10 @@ func TestShuttingDownTwiceAmongBlockedWorkersAndProducersHangsNobody(t *testing.
 	}
 }
 
+// liveBytes collects twice, since some of the last test's garbage can outlive one collection.
 func liveBytes() int64 {
 	var m runtime.MemStats
+	runtime.GC()
 	runtime.GC()
 	runtime.ReadMemStats(&m)
 	return int64(m.HeapAlloc)
@@ -261,7 +263,8 @@ func TestMeasuredKeysThatWaitTakeNoMoreMemoryThanOthers(t *testing.T) {
 		defer runtime.KeepAlive(q)
 		return float64(liveBytes()-before) / n
 	}
-	if plain, measured := bytesAKey(false), bytesAKey(true); measured > plain+2 {
+	// A stamp is 8 bytes, and the key table's size varies by one or two with its seed.
+	if plain, measured := bytesAKey(false), bytesAKey(true); measured > plain+4 {
 		t.Errorf("%.1f bytes a key, and %.1f unmeasured", measured, plain)
 	}
 }
