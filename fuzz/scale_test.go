@@ -238,6 +238,9 @@ func TestTheMemoryOfMeasuredKeysGoesWithThem(t *testing.T) {
 }
 
 func TestMeasuredKeysThatWaitTakeNoMoreMemoryThanOthers(t *testing.T) {
+	if invariants.Enabled {
+		t.Skip("with four keys to a page, the list of pages is as large as the stamps")
+	}
 	const n = 100_000
 	bytesAKey := func(measured bool) float64 {
 		clock := &stillClock{now: epoch}
