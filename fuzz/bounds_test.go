@@ -1,9 +1,10 @@
 //go:build !invariants
 
-package fuzz_test
+package fuzz
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"runtime"
 	"strconv"
@@ -22,17 +23,9 @@ import (
 )
 
 // The model checks what runs. These tests check when, and at what cost. They have the
-// production constants, and never call Len or Stats, which would work a backlog off.
+// production constants. Those of a backlog never call Len or Stats, which would work it off.
 
 const batch = 32 // overdue alarms in one call
-
-func heapBytes() int {
-	var m runtime.MemStats
-	runtime.GC()
-	runtime.GC()
-	runtime.ReadMemStats(&m)
-	return int(m.HeapAlloc)
-}
 
 // A rig is a queue on a fake clock. The queue reads the clock each time that it takes
 // its lock, so the transitions between two readings are the work done under the lock.
@@ -389,6 +382,38 @@ func TestAnIdleQueueArmsNothingThatRepeats(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestMeasuredKeysThatWaitTakeNoMoreMemoryThanOthers(t *testing.T) {
+	const n = 100_000
+	bytesAKey := func(measured bool) float64 {
+		clock := &stillClock{now: epoch}
+		before := heapBytes()
+		q := queue.New(queue.Config[string]{Clock: clock})
+		if measured {
+			defer q.Measure(func(queue.Sample[string]) {})()
+		}
+		clock.step(time.Second)
+		for i := range n {
+			key := fmt.Sprint(i)
+			q.AddAfter(key, time.Hour)
+			if q.Trigger("soon").After(key, 0, queue.Earliest); i%2 == 0 {
+				serve(t, q)
+			} else {
+				q.Add(key)
+				q.Get()
+				q.Add(key)
+				q.Done(key)
+				q.Hold(key, time.Minute) // which takes it back
+			}
+		}
+		defer runtime.KeepAlive(q)
+		return float64(heapBytes()-before) / n
+	}
+	// A stamp is 8 bytes, and the key table's size varies by one or two with its seed.
+	if plain, measured := bytesAKey(false), bytesAKey(true); measured > plain+4 {
+		t.Errorf("%.1f bytes a key, and %.1f unmeasured", measured, plain)
+	}
 }
 
 func TestAKeyOfANamedQueueKeepsItsLimitsOfBytes(t *testing.T) {

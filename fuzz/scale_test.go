@@ -216,13 +216,13 @@ func TestShuttingDownTwiceAmongBlockedWorkersAndProducersHangsNobody(t *testing.
 	}
 }
 
-// liveBytes collects twice, since some of the last test's garbage can outlive one collection.
-func liveBytes() int64 {
+// heapBytes collects twice, since some of the last test's garbage can outlive one collection.
+func heapBytes() int {
 	var m runtime.MemStats
 	runtime.GC()
 	runtime.GC()
 	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc)
+	return int(m.HeapAlloc)
 }
 
 func TestTheMemoryOfAMillionKeysGoesWithThem(t *testing.T) {
@@ -237,44 +237,9 @@ func TestTheMemoryOfMeasuredKeysGoesWithThem(t *testing.T) {
 	comeAndGo(t, q, clock, scaled(400_000))
 }
 
-func TestMeasuredKeysThatWaitTakeNoMoreMemoryThanOthers(t *testing.T) {
-	if invariants.Enabled {
-		t.Skip("with four keys to a page, the list of pages is as large as the stamps")
-	}
-	const n = 100_000
-	bytesAKey := func(measured bool) float64 {
-		clock := &stillClock{now: epoch}
-		before := liveBytes()
-		q := queue.New(queue.Config[string]{Clock: clock})
-		if measured {
-			defer q.Measure(func(queue.Sample[string]) {})()
-		}
-		clock.step(time.Second)
-		for i := range n {
-			key := fmt.Sprint(i)
-			q.AddAfter(key, time.Hour)
-			if q.Trigger("soon").After(key, 0, queue.Earliest); i%2 == 0 {
-				serve(t, q)
-			} else {
-				q.Add(key)
-				q.Get()
-				q.Add(key)
-				q.Done(key)
-				q.Hold(key, time.Minute) // which takes it back
-			}
-		}
-		defer runtime.KeepAlive(q)
-		return float64(liveBytes()-before) / n
-	}
-	// A stamp is 8 bytes, and the key table's size varies by one or two with its seed.
-	if plain, measured := bytesAKey(false), bytesAKey(true); measured > plain+4 {
-		t.Errorf("%.1f bytes a key, and %.1f unmeasured", measured, plain)
-	}
-}
-
 func comeAndGo(t *testing.T, q *queue.Queue[string], clock *stillClock, n int) {
 	q.AddAfter("stays", time.Hour)
-	before := liveBytes()
+	before := heapBytes()
 	for i := range n {
 		if key := fmt.Sprint("burst/", i); i%2 == 0 {
 			q.Add(key)
@@ -283,11 +248,11 @@ func comeAndGo(t *testing.T, q *queue.Queue[string], clock *stillClock, n int) {
 		}
 	}
 	clock.step(time.Second)
-	peak := liveBytes() - before
+	peak := heapBytes() - before
 	for range n {
 		serve(t, q)
 	}
-	left := liveBytes() - before
+	left := heapBytes() - before
 	t.Logf("%d keys took %d bytes, and left %d", n, peak, left)
 	if left > 1<<20 || left > peak/4 || q.Stats() != (queue.Stats{Waiting: 1}) {
 		t.Errorf("%d of %d bytes are left, with %+v", left, peak, q.Stats())

@@ -539,7 +539,7 @@ func (s *soak) countOverdue() {
 }
 
 // live runs the week, and returns the bytes in use at the end of each day.
-func (s *soak) live(t *testing.T) (heap []int64) {
+func (s *soak) live(t *testing.T) (heap []int) {
 	stop := s.q.Measure(func(m queue.Sample[int]) { s.measured += handOuts(m.Transition) })
 	defer stop()
 	var wg sync.WaitGroup
@@ -557,7 +557,7 @@ func (s *soak) live(t *testing.T) (heap []int64) {
 		for range s.q.All() {
 			keys++
 		}
-		heap = append(heap, liveBytes())
+		heap = append(heap, heapBytes())
 		t.Logf("day %d: %d keys, %d runs so far, a heap of %d bytes", d+1, keys, s.runs.Load(), heap[d])
 	}
 	time.Sleep(2 * patience)
@@ -575,7 +575,7 @@ func TestSoakLosesNothingInAWeek(t *testing.T) {
 		keys = 1_000_000
 	}
 	objects := make([]object, keys)
-	before := liveBytes()
+	before := heapBytes()
 	t.Logf("a heap of %d bytes without the queue", before)
 	synctest.Test(t, func(t *testing.T) {
 		s := newSoak(objects)
