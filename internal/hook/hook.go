@@ -1,8 +1,5 @@
 // Package hook gives wakeq's other packages the parts of a queue that package queue does
 // not export, because only they need them. It imports series and ratelimit.
-//
-// Module ctrlq uses it, and may be built with a newer version of this module. So
-// nothing here may change or go, as if it were public.
 package hook
 
 import (
@@ -15,6 +12,9 @@ import (
 
 // A Queue is a *queue.Queue, seen from inside.
 type Queue[K comparable] interface {
+	Order
+	View[K]
+
 	// Report feeds s from now on. It is called at most once. Keys that are due
 	// already will leave s without having entered.
 	Report(s series.Sink)
@@ -51,38 +51,6 @@ type Queue[K comparable] interface {
 	Reset(key K, drop, then Set, always bool) (fired bool)
 	// Regroup asks Config.Group again for a Ready key. If the answer is new, the key moves to the back of that group.
 	Regroup(key K)
-
-	// Runs returns the runs in progress, in no order. The queue must be measured.
-	Runs() []Run[K]
-	// Triggers returns the names of the triggers.
-	Triggers() []string
-	// Gated returns those of the gated timers.
-	Gated() []string
-	// Slow returns the fields of Config.Slow.
-	Slow() (after time.Duration, running int)
-
-	// NextTokens returns when Config.Pace, and the pace of a group that is tracked, next have a token. That is
-	// the zero time if there is no such pace or it has no limit, now if one is there, and the queue's last time
-	// if none will come. It reserves nothing.
-	NextTokens(group string) (queuePace, groupPace time.Time)
-	// GroupOf returns what Config.Group now answers, or "" if it is nil or panics.
-	GroupOf(key K) string
-	// Idle returns the number of workers that are blocked in Get or Next.
-	Idle() int
-	// ReadySince returns when a Ready key of a measured queue became due, and otherwise the zero time.
-	ReadySince(key K) time.Time
-	// Ready yields the Ready keys of a measured queue on the terms of All, with Status.Group and Status.Blocked.
-	Ready(yield func(key K, since time.Time, group, blocked string) bool)
-
-	// These are for a callback of Measure, and tell more of its Sample.
-
-	// Outcome is what became of the run that it ends.
-	Outcome() Outcome
-	// SincePause is, for a hand-out, how long ago a pause of the queue or of the key's
-	// group last ended. It is the largest Duration if none has.
-	SincePause() time.Duration
-	// Slot is a small number that no other key had at the time. A key mostly keeps it until it is Idle, so it is a hint.
-	Slot() int32
 }
 
 // A Set is a set of one queue's triggers, a bit for each.
@@ -98,24 +66,6 @@ type Facts struct {
 	Events, Firings Set
 	// Waited is that of the run's hand-out, if the queue has been measured since before that.
 	Waited time.Duration
-}
-
-// An Outcome is what became of a run. One that ends in Done has failed if it asked for a retry.
-type Outcome uint8
-
-// The outcomes.
-const (
-	Succeeded Outcome = iota
-	Failed
-	Interrupted
-)
-
-// A Run is one in progress.
-type Run[K comparable] struct {
-	Key    K
-	Start  time.Time // or when the queue was first measured, if that is later
-	Reason []string  // sorted
-	Slow   bool      // it counts as slow
 }
 
 // Early takes a random part off d, of up to the fraction jitter, and leaves at least a nanosecond.
