@@ -1,4 +1,11 @@
 package hook
 
 // An Order is what a stand-in for another queue may change of whose turn it is.
-type Order interface{}
+type Order interface {
+	// OrderAsStock is called once, before the queue has a key. Keys then take the places and the
+	// priorities that controller-runtime's priority queue gives them, and a lower level gets no turn
+	// while a higher one waits.
+	OrderAsStock()
+	// ShareTurns gives lower levels their share again, from now on. It is cheap to repeat.
+	ShareTurns()
+}

@@ -44,6 +44,7 @@ type Order struct {
 
 	lanes   paged.Slab[lane]
 	tickets uint64
+	strict  bool // lower levels have no share
 
 	root       Limit               // stands for the whole queue, and is never closed
 	limits     paged.Array[*Limit] // by group; nil unless it is confined

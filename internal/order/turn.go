@@ -19,6 +19,9 @@ type step struct {
 	next     rotation
 }
 
+// Share says whether lower levels get turns while a higher one waits, as they do at first.
+func (o *Order) Share(on bool) { o.strict = !on }
+
 // Next returns the slot of the key whose turn it is, among those that are behind no closed limit and whose
 // Kind is at most the one given. There must be such a key, and the inbox must be empty.
 func (o *Order) Next(most Kind) int32 {
@@ -47,6 +50,9 @@ func (o *Order) turnIn(l *Limit, most Kind) seat {
 	top := o.first(l, Quick)
 	if most == Slow {
 		top = earlier(top, o.first(l, Slow))
+	}
+	if o.strict {
+		return top
 	}
 	lower := o.below(l, most, top.priority)
 	if lower.ticket == 0 {
