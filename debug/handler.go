@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/wakeq/wakeq/queue"
 	"github.com/wakeq/wakeq/slots"
@@ -72,6 +73,17 @@ type Options[K comparable] struct {
 	// It is called as the run ends, on the terms of FormatError, and for a request during the
 	// run. The history keeps the result, and ranges over it only to show it.
 	Causes func(K) iter.Seq[string]
+	// Loops yields each key that is known to set itself off. Each request may range over
+	// it, with no lock held.
+	Loops iter.Seq2[K, Loop]
+}
+
+// A Loop is what is known of a key whose runs cause its next events.
+type Loop struct {
+	Slowed bool      `json:"slowed"` // otherwise it is only named
+	Since  time.Time `json:"since"`  // on the queue's clock
+	Runs   int       `json:"runs"`   // since then
+	Fields []string  `json:"fields"` // the paths of those that its writes change
 }
 
 // Register shows q on h until unregister is called. It measures q, at the cost that

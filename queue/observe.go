@@ -2,6 +2,7 @@ package queue
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/wakeq/wakeq/internal/machine"
@@ -62,6 +63,8 @@ type watchers[K comparable] struct {
 	meters []*func(Sample[K]) // one for each call of Measure
 	sink   series.Sink        // or nil
 	gauges gauges
+
+	listener atomic.Pointer[func(key K, trigger string)] // hears who asks for runs, or is nil
 
 	// Of the Sample that is being reported, for package hook.
 	outcome    machine.Outcome

@@ -36,6 +36,12 @@ func (in inside[K]) Outcome() hook.Outcome     { return hook.Outcome(in.q.outcom
 func (in inside[K]) Slot() int32               { return in.q.slot }
 func (in inside[K]) SincePause() time.Duration { return in.q.sincePause }
 
+func (in inside[K]) NoteCaller(key K, trigger string) {
+	if hear := in.q.listener.Load(); hear != nil {
+		(*hear)(key, trigger)
+	}
+}
+
 func (in inside[K]) Slow() (time.Duration, int) { return in.q.cfg.Slow.After, in.q.cfg.Slow.Running }
 
 func (in inside[K]) NextTokens(group string) (queuePace, groupPace time.Time) {

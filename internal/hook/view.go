@@ -1,6 +1,13 @@
 package hook
 
-import "time"
+import (
+	"errors"
+	"time"
+)
+
+// ErrRequeued ends a run that has asked to run again after its backoff, and has met no error.
+// The queue treats it as any other error. The page shows the run as requeued, and not as failed.
+var ErrRequeued = errors.New("requeued")
 
 // A View is what the page and the series need to see of a queue.
 type View[K comparable] interface {
@@ -25,6 +32,10 @@ type View[K comparable] interface {
 	ReadySince(key K) time.Time
 	// Ready yields the Ready keys of a measured queue on the terms of All, with Status.Group and Status.Blocked.
 	Ready(yield func(key K, since time.Time, group, blocked string) bool)
+
+	// NoteCaller tells the page who is about to give key an event on a trigger: the nearest
+	// frames of the stack that are not wakeq's. Without the page it costs one atomic load.
+	NoteCaller(key K, trigger string)
 
 	// These are for a callback of Measure, and tell more of its Sample.
 
