@@ -117,6 +117,9 @@ func (m *Machine[K]) ring(e *entry, a alarm, id extraID) {
 		m.dropAlarms(e)
 	case id.isTimer():
 		t := m.timer(e, TriggerID(id))
+		if m.stock {
+			m.claimByDeadline(e, t.alarm)
+		}
 		m.fire(e, t, t, now)
 	default:
 		m.ringGate(e, Gate(id-MaxTriggers), now)

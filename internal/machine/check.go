@@ -42,6 +42,9 @@ func (m *Machine[K]) checkKeys() {
 		must(e.state() == Ready || m.limits.Order.GroupOf(slot) == order.NoGroup, "only a Ready key is in a group")
 		must(e.inline.mode() != parked || e.fired.has(e.inline.trigger()), "a parked timer has a firing")
 		must(e.state() != Idle || e.kind() == order.Quick, "an Idle key is not slow")
+		if m.stock {
+			m.checkClaim(&e)
+		}
 		countWide(e.keyPriority)
 		countWide(e.eventPriority)
 		countWide(e.timerPriority)
@@ -86,6 +89,17 @@ func (m *Machine[K]) checkKeys() {
 	must(gated == m.gated && hot == m.hot, "the gated and hot keys are counted")
 	must(sides == m.sides.Len() && extras == m.extras.Len() && alarms == m.alarms.Len() && wides == m.widePriorities.Len(),
 		"every side record, extra, alarm and wide priority has a key")
+}
+
+func (m *Machine[K]) checkClaim(e *entry) {
+	must := invariants.Must
+	claimed, due := m.claims.Get(e.slot) != 0, e.flags&claimIsDue != 0
+	must(e.events == 0 || due, "an event makes the claim due")
+	must(!due || claimed && e.events|e.fired != 0, "a claim that is due has a number and a cause")
+	must(!claimed || e.state() != Idle, "an Idle key has no claim")
+	if due && e.state() == Ready {
+		must(m.standsAtClaim(e) && m.priority(e.slot, ofKey, e.keyPriority) == m.claimPriority(e), "a key stands where its claim says")
+	}
 }
 
 func (m *Machine[K]) checkLimits() {

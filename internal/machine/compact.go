@@ -1,5 +1,7 @@
 package machine
 
+import "github.com/wakeq/wakeq/internal/paged"
+
 // Compact takes one step in giving back the memory of keys and groups that have left,
 // and reports whether it had any to take. Only Unpin leaves more than other calls keep up with.
 func (m *Machine[K]) Compact() bool {
@@ -15,6 +17,7 @@ func (m *Machine[K]) compactKeys() bool {
 	top := m.keys.Top()
 	m.alarms.Trim(int(top))
 	m.times.Trim(top)
+	m.claims.Trim(top)
 	m.limits.Order.TrimKeys(top)
 	m.dueSince.Trim(top)
 	m.deadlines.Trim(top)
@@ -44,6 +47,7 @@ func (m *Machine[K]) keyMoved(from, to int32) {
 	if e.inline.mode() != 0 {
 		*m.times.Reserve(to) = m.times.Get(from)
 	}
+	paged.Move(&m.claims, from, to)
 	m.dueSince.Move(from, to)
 	m.deadlines.Move(from, to)
 }

@@ -49,7 +49,11 @@ func (m *Machine[K]) AddAt(now Time, at Spot, key K, c Cause) {
 	if m.clocked {
 		m.gateEvent(&e)
 	}
-	if (m.ranked || c.Priority != 0) && (e.events == 0 || c.Priority > m.priority(e.slot, ofEvents, e.eventPriority)) {
+	switch {
+	case !m.ranked && c.Priority == 0:
+	case m.stock:
+		m.claim(&e, c.Priority, true)
+	case e.events == 0 || c.Priority > m.priority(e.slot, ofEvents, e.eventPriority):
 		m.setPriority(e.slot, ofEvents, &e.eventPriority, c.Priority)
 	}
 	e.events |= c.Trigger.bit()

@@ -50,6 +50,9 @@ func (m *Machine[K]) Choose(now Time, w *Work[K]) *Offer {
 // chooseBehind is limit.Set.Next for while alarms are overdue, or a panic has left groups unsettled.
 func (m *Machine[K]) chooseBehind() bool {
 	m.keepUp()
+	if m.stock && m.Behind(m.now) {
+		return false // stock looks at every overdue deadline before it chooses
+	}
 	for raises := 0; ; raises++ {
 		m.SettleGroups()
 		if raises == Batch || !m.limits.Next(m.counts[Ready], &m.offer.Turn) {
@@ -107,7 +110,11 @@ func (m *Machine[K]) Take(w *Work[K]) {
 	}
 	if m.ranked {
 		m.setPriority(e.slot, ofKey, &e.keyPriority, 0)
-		m.setPriority(e.slot, ofEvents, &e.eventPriority, 0)
+		if !m.stock {
+			m.setPriority(e.slot, ofEvents, &e.eventPriority, 0)
+		} else if e.flags&claimIsDue != 0 {
+			m.dropClaim(&e)
+		}
 	}
 	*m.limits.Order.Spare(e.slot) = int32(len(m.runs))
 	m.runs = append(m.runs, run{})

@@ -29,6 +29,10 @@ func (m *Machine[K]) interrupt(e *entry) {
 // are gated it gets an event instead, as a firing would take the key past its throttle.
 func (m *Machine[K]) keepWork(e *entry, priority int) {
 	e.raise = max(e.raise, priority)
+	if m.stock {
+		m.claim(e, priority, true)
+		priority = m.claimPriority(e)
+	}
 	switch {
 	case e.events != 0:
 	case e.fired&^m.cfg.Gated == 0 && !m.cfg.Gated.has(OnRetry):

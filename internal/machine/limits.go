@@ -68,9 +68,14 @@ func (m *Machine[K]) Regroup(now Time, key K) {
 	if e.record == nil || e.state() != Ready || m.limits.Order.GroupOf(e.slot) == order.NoGroup {
 		return
 	}
-	if m.cfg.Group(key) != m.limits.Name(m.limits.Order.GroupOf(e.slot)) {
-		m.limits.Leave(e.slot, e.kind())
-		m.limits.Order.Push(e.slot, m.priority(e.slot, ofKey, e.keyPriority), e.kind())
+	if m.cfg.Group(key) == m.limits.Name(m.limits.Order.GroupOf(e.slot)) {
+		return
+	}
+	m.limits.Leave(e.slot, e.kind())
+	if priority := m.priority(e.slot, ofKey, e.keyPriority); m.limits.Order.Numbered() {
+		m.insertNumbered(&e, priority)
+	} else {
+		m.limits.Order.Push(e.slot, priority, e.kind())
 	}
 }
 

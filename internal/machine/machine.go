@@ -128,14 +128,20 @@ func (m *Machine[K]) settle(e *entry) {
 	from, to := r.state(), derive(r.running(), due, pending, armed)
 
 	was, priority := 0, 0
-	if m.ranked {
+	switch {
+	case !m.ranked:
+	case m.stock:
+		was, priority = m.rankAsStock(e, due)
+	default:
 		was, priority = m.rank(e, due, events)
 	}
 	if to != from || priority != was {
 		if from == Ready {
 			m.limits.Leave(e.slot, r.kind())
 		}
-		if to == Ready {
+		if to == Ready && m.limits.Order.Numbered() {
+			m.insertNumbered(e, priority)
+		} else if to == Ready {
 			m.limits.Order.Push(e.slot, priority, r.kind())
 		}
 		m.counts[from]--

@@ -22,7 +22,7 @@ type record struct {
 	aux uint32
 
 	keyPriority   priority // while the key is due
-	eventPriority priority // while it has events
+	eventPriority priority // while it has events or, in stock order, a claim
 	timerPriority priority // while it has an inline timer
 
 	flags  flags
@@ -33,10 +33,11 @@ type record struct {
 type flags uint8
 
 const (
-	stateBits flags = 1<<3 - 1
-	isRunning flags = 1 << 3
-	isWatched flags = 1 << 4 // the caller wants Notices of it
-	isSlow    flags = 1 << 5
+	stateBits  flags = 1<<3 - 1
+	isRunning  flags = 1 << 3
+	isWatched  flags = 1 << 4 // the caller wants Notices of it
+	isSlow     flags = 1 << 5
+	claimIsDue flags = 1 << 6 // see stock.go
 )
 
 func (r *record) state() State     { return State(r.flags & stateBits) }

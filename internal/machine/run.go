@@ -67,6 +67,9 @@ func (m *Machine[K]) retry(e *entry, priority int, d time.Duration) {
 		m.disarm(e, OnRetry)
 		m.retract(e, OnRetry)
 	}
+	if m.stock {
+		m.claim(e, priority, true)
+	}
 	m.recordFiring(e, c, m.now)
 	if e.running() {
 		r := m.run(e.slot)

@@ -17,7 +17,9 @@ type store[K comparable] struct {
 	sides          paged.Slab[side]
 	extras         paged.Slab[extra]
 	widePriorities table.Table[wideKey[K], int]
-	ranked         bool // there are groups, or some call has had a priority other than 0
+	claims         paged.Array[uint32] // by slot, in stock order: see stock.go
+	ranked         bool                // there are groups, the order is stock's, or some call has had a priority other than 0
+	stock          bool                // the order is stock's
 }
 
 // An extra is a timer that is not inline, or a gate's alarm.

@@ -1,10 +1,6 @@
 package machine
 
-import (
-	"math"
-
-	"github.com/wakeq/wakeq/heap"
-)
+import "github.com/wakeq/wakeq/heap"
 
 // A timeline is the time, and the alarms to come. What an alarm does is in alarm.go.
 type timeline struct {
@@ -13,7 +9,7 @@ type timeline struct {
 	next   Time // what NextAlarm returns
 
 	alarms    heap.Slots // of the keys, by slot
-	seq       uint32     // of the alarm set last
+	drawn     int64      // the last sequence number, of which an alarm keeps 32 bits
 	nextLimit Time       // the first alarm of package limit; those go on after Close
 	nextSlow  Time       // no run turns slow before this
 
@@ -81,10 +77,19 @@ func (a alarm) set() bool { return a.seq != 0 }
 
 func (a alarm) before(b alarm) bool { return a.when < b.when || a.when == b.when && a.seq < b.seq }
 
-func (t *timeline) newAlarm(when Time) alarm {
-	t.seq = t.seq%math.MaxUint32 + 1
-	return alarm{when, t.seq}
+func (t *timeline) newAlarm(when Time) alarm { return alarm{when, t.draw()} }
+
+// draw returns the next sequence number, which is never 0.
+func (t *timeline) draw() uint32 {
+	t.drawn++
+	if uint32(t.drawn) == 0 {
+		t.drawn++
+	}
+	return uint32(t.drawn)
 }
+
+// widen returns all the bits of a sequence number, taking it for one of the last 4 billion.
+func (t *timeline) widen(seq uint32) int64 { return t.drawn - int64(uint32(t.drawn)-seq) }
 
 // A key that has alarms has one entry in timeline.alarms, which is no later than the first
 // of them. It may be earlier: an alarm that moves later, or goes while others stay, leaves

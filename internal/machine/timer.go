@@ -58,7 +58,9 @@ func (m *Machine[K]) after(e *entry, c Cause, d time.Duration, p Policy) bool {
 	if c.Trigger == OnRetry {
 		m.noteRetryAsked(e, moves)
 	}
-	if !moves && priority == pending.priority {
+	if m.stock {
+		m.claim(e, c.Priority, d <= 0)
+	} else if !moves && priority == pending.priority {
 		return false
 	}
 	if p == Reschedule && e.state().Due() && e.events == 0 && e.fired == c.Trigger.bit() {
@@ -71,6 +73,9 @@ func (m *Machine[K]) after(e *entry, c Cause, d time.Duration, p Policy) bool {
 	t := timer{alarm: old.alarm, Cause: Cause{c.Trigger, priority}, period: old.period}
 	if moves {
 		t.alarm = m.newAlarm(when)
+	}
+	if m.stock {
+		t.seq = m.claims.Get(e.slot)
 	}
 	if t.when <= m.now {
 		m.fire(e, old, t, m.now)

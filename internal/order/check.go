@@ -16,7 +16,7 @@ func (o *Order) Check(visit func(slot int32, g Group, inLane bool, priority int,
 	walk(mainList, NoGroup, 0, Quick)
 
 	lens := map[*Limit][numKinds]int{}
-	var closedIn, slow, ringed, rungs, seats int
+	var closedIn, slow, ringed, rungs, seats, early int
 	for i := range o.lanes.Len() {
 		link, lane, kind := laneLink(i), o.lanes.At(i), Quick
 		must(lane.keys.next >= 0, "a lane has keys")
@@ -33,6 +33,9 @@ func (o *Order) Check(visit func(slot int32, g Group, inLane bool, priority int,
 			rungs++
 		}
 		n, open := walk(link, g, lane.priority, kind), true
+		if o.numbers != nil {
+			early += o.checkNumbers(link, g, kind)
+		}
 		for ; l != nil; l = l.state.Parent {
 			sum := lens[l]
 			if open {
@@ -73,8 +76,26 @@ func (o *Order) Check(visit func(slot int32, g Group, inLane bool, priority int,
 			}
 		}
 	}
+	must(o.numbers == nil || early == o.numbers.early.Len(), "the tree has only early keys")
 	must(closedIn == o.closedIn && slow == o.slow, "the keys that wait are counted")
 	must(ringed == 0 && seats == 0 && rungs == o.groupRungs.Len(), "the rings, seats and rungs are those of the lanes")
+}
+
+// checkNumbers returns the number of a lane's early keys.
+func (o *Order) checkNumbers(link int32, g Group, kind Kind) (early int) {
+	n, l, prev := o.numbers, o.lane(link), isEarly
+	for slot := l.keys.next; slot != link; slot = o.links.At(slot).next {
+		t := n.tag(slot)
+		invariants.Must(t.number() > 0 && t.kind() == kind, "a key has a number, and the Kind of its lane")
+		invariants.Must(t&isEarly < prev&isEarly || t&isEarly == prev&isEarly && t.number() >= prev.number(), "a lane is two sorted stretches")
+		if t&isEarly != 0 {
+			k := n.earlyKey(slot, g)
+			invariants.Must(k.priority == l.priority && n.early.Has(k), "an early key is in the tree")
+			early++
+		}
+		prev = t
+	}
+	return early
 }
 
 // check returns the number of seats.

@@ -36,6 +36,7 @@ type Order struct {
 	links   paged.Array[links] // by slot
 	room    int32              // the links of the slots below this are known to be reserved
 	groupOf paged.Array[Group] // by slot
+	numbers *numbers           // or nil
 
 	// The keys that are in no lane. With groups this list is an inbox, which Assign empties.
 	// Without, it is the whole order for as long as every key is Quick and has priority 0.
@@ -106,13 +107,20 @@ func (o *Order) Assign(slot int32, g Group, priority int, kind Kind) {
 func (o *Order) enter(slot int32, g Group, priority int, kind Kind) {
 	o.count(o.limits.Get(int32(g)), kind, 1)
 	link := o.laneFor(g, priority, kind)
-	o.link(slot, link, &o.lane(link).keys)
+	if o.numbers != nil {
+		o.linkByNumber(slot, g, link)
+	} else {
+		o.link(slot, link, &o.lane(link).keys)
+	}
 }
 
 // Remove takes a key out, and returns the group that it had.
 func (o *Order) Remove(slot int32, kind Kind) Group {
 	emptied := o.unlink(slot)
 	g := o.groupOf.Get(slot)
+	if o.numbers != nil {
+		o.numbers.drop(slot, g)
+	}
 	if g != NoGroup {
 		*o.groupOf.At(slot) = NoGroup
 	} else if o.grouped || o.lanes.Len() == 0 {
@@ -143,6 +151,9 @@ func (o *Order) MoveKey(from, to int32) {
 	*o.links.Reserve(to) = l
 	o.linksOf(l.prev).next, o.linksOf(l.next).prev = to, to
 	paged.Move(&o.groupOf, from, to)
+	if g := o.groupOf.Get(to); o.numbers != nil {
+		o.numbers.move(from, to, g, g)
+	}
 }
 
 // MoveSpare gives another slot to a key that has been taken out.
@@ -170,6 +181,9 @@ func (o *Order) MoveGroup(from, to Group) {
 			o.lanesOf(to, kind).put(link)
 			for slot := o.lane(link).keys.next; slot != link; slot = o.links.At(slot).next {
 				*o.groupOf.At(slot) = to
+				if o.numbers != nil {
+					o.numbers.move(slot, slot, from, to)
+				}
 			}
 		}
 	}
@@ -180,6 +194,10 @@ func (o *Order) TrimKeys(top int32) {
 	o.room = min(o.room, top)
 	o.links.Trim(top)
 	o.groupOf.Trim(top)
+	if o.numbers != nil {
+		o.numbers.tags.Trim(top)
+		o.numbers.priorities.Trim(top)
+	}
 }
 
 // TrimGroups gives back the memory of the groups above top, which are unused.

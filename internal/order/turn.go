@@ -38,6 +38,9 @@ func (o *Order) choose(most Kind) int32 {
 		s = o.turnIn(s.limit, most)
 	}
 	o.chosen = s.lane
+	if o.numbers != nil {
+		return o.lowest(s.lane)
+	}
 	return o.lane(s.lane).keys.next
 }
 
@@ -124,7 +127,7 @@ func (o *Order) passTurn(slot int32, kind Kind) {
 		*s.rotation = s.next
 	}
 	l := o.lane(o.chosen)
-	if l.keys.prev == slot {
+	if l.keys.prev == l.keys.next {
 		return // the lane is about to go
 	}
 	l.ticket = o.newTicket()
