@@ -85,7 +85,7 @@ func (s *scan[K]) applyLimits(group string, n *next) {
 // back. A fast pace mostly has a token, but its workers are then idle beside those keys.
 func (s *scan[K]) queuePace() (token time.Time, paced bool) {
 	token, _ = s.inside.NextTokens("")
-	return token, !token.IsZero() && (token.After(s.q.Now()) || s.inside.Idle() > 0)
+	return token, !token.IsZero() && (token.After(s.q.Now()) || s.inside.SinceSpare() == 0)
 }
 
 // firstDue finds what first makes due a key that is not: a gate that opens, or a timer.

@@ -3,13 +3,16 @@ package queue
 import (
 	"time"
 
+	"github.com/wakeq/wakeq/internal/caller"
 	"github.com/wakeq/wakeq/internal/machine"
 )
 
 // Add records an event for key, on the trigger "add".
-func (q *Queue[K]) Add(key K) { q.add(key, machine.Cause{Trigger: machine.OnAdd}) }
+func (q *Queue[K]) Add(key K) { q.addBy(key, machine.Cause{Trigger: machine.OnAdd}, q.calls.caller()) }
 
-func (q *core[K]) add(key K, c machine.Cause) {
+func (q *core[K]) add(key K, c machine.Cause) { q.addBy(key, c, 0) }
+
+func (q *core[K]) addBy(key K, c machine.Cause, by caller.ID) {
 	q.mu.Lock()
 	defer q.unlock()
 	if q.m.Bursts() && q.putOff(q.now(), key, call{kind: event, cause: c}) {
@@ -18,12 +21,15 @@ func (q *core[K]) add(key K, c machine.Cause) {
 	if at, repeats := q.m.Repeats(key, c); !repeats {
 		q.m.AddAt(q.now(), at, key, c)
 	}
+	if by != 0 {
+		q.noteEvent(key, by, c.Trigger)
+	}
 }
 
 // AddAfter gives key's timer "after" a deadline, under [Config.Policy]. With
 // d <= 0 it is Add, and leaves the timer alone.
 func (q *Queue[K]) AddAfter(key K, d time.Duration) {
-	policy := machine.Earliest
+	policy, by := machine.Earliest, q.calls.caller()
 	if d > 0 && q.cfg.Policy != nil {
 		policy = q.cfg.Policy(key).machine()
 	}
@@ -39,6 +45,11 @@ func (q *Queue[K]) AddAfter(key K, d time.Duration) {
 	} else if !q.m.Bursts() || !q.putOff(now, key, call{kind: deadline, cause: c, delay: d, policy: policy}) {
 		q.m.After(now, key, c, d, policy)
 	}
+	if by != 0 && d <= 0 {
+		q.noteEvent(key, by, machine.OnAdd)
+	} else if by != 0 {
+		q.noteTimer(now, key, by, machine.OnAfter, d)
+	}
 }
 
 // AddRateLimited counts a failure of key, even after shutdown, and gives its timer
@@ -48,11 +59,13 @@ func (q *Queue[K]) AddAfter(key K, d time.Duration) {
 // The retry has the priority of the key's run, or 0 if it is not running.
 func (q *Queue[K]) AddRateLimited(key K) {
 	if valid(key) {
-		q.retry(key, q.limiter.Load().When(key))
+		q.retryBy(key, q.limiter.Load().When(key), q.calls.caller())
 	}
 }
 
-func (q *core[K]) retry(key K, d time.Duration) {
+func (q *core[K]) retry(key K, d time.Duration) { q.retryBy(key, d, 0) }
+
+func (q *core[K]) retryBy(key K, d time.Duration, by caller.ID) {
 	q.mu.Lock()
 	defer q.unlock()
 	now := q.clock.read()
@@ -61,6 +74,9 @@ func (q *core[K]) retry(key K, d time.Duration) {
 	}
 	if !q.m.Bursts() || !q.putOff(now, key, call{kind: retry, delay: d}) {
 		q.m.Retry(now, key, d)
+	}
+	if by != 0 {
+		q.noteTimer(now, key, by, machine.OnRetry, d)
 	}
 }
 

@@ -181,7 +181,7 @@ func TestThePageIsToldWhatHoldsAKeyBackAndSinceWhen(t *testing.T) {
 		synctest.Wait()
 
 		want(t, "the next tokens", tokens("paced")+", "+tokens("free"), "1s 10s, 1s")
-		want(t, "idle workers", inside.Idle(), 1)
+		want(t, "the time since a worker was idle", inside.SinceSpare(), 0)
 		want(t, "the groups", inside.GroupOf("a/b")+","+inside.GroupOf("on which Group panics"), "a,")
 		want(t, "since when a key is Ready", inside.ReadySince("paced/2").Sub(start), time.Millisecond)
 		want(t, "a running key has been Ready", inside.ReadySince("paced/1").IsZero(), true)

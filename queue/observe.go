@@ -2,7 +2,6 @@ package queue
 
 import (
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/wakeq/wakeq/internal/machine"
@@ -63,8 +62,10 @@ type watchers[K comparable] struct {
 	meters []*func(Sample[K]) // one for each call of Measure
 	sink   series.Sink        // or nil
 	gauges gauges
+	calls  calls[K]
 
-	listener atomic.Pointer[func(key K, trigger string)] // hears who asks for runs, or is nil
+	woke          machine.Time // when a worker last stopped being blocked, or Unread
+	afterShutDown []func()
 
 	// Of the Sample that is being reported, for package hook.
 	outcome    machine.Outcome
@@ -95,6 +96,9 @@ func (q *core[K]) notifyObservers() {
 
 // reportToAll tells every watcher of a change, even if another panics.
 func (q *core[K]) reportToAll(c *machine.KeyChange[K]) {
+	if q.calls.book != nil {
+		q.noteChange(c)
+	}
 	s := q.sample(c.Key, &c.Change)
 	if c.EndsRun() {
 		q.outcome, s.Ran, s.Err = c.Outcome, c.At.Since(c.Since), c.Err
@@ -123,6 +127,9 @@ func (q *core[K]) reportHandOut(offer *machine.Offer, w *machine.Work[K]) {
 	c := &offer.Change
 	if len(q.meters) > 0 || q.cfg.Observe != nil {
 		q.sincePause = c.At.Since(offer.Resumed)
+		if q.calls.book != nil {
+			q.noteHandOut(c, w)
+		}
 		s := q.sample(w.Key, c)
 		s.Reason, s.Hot, s.Waited = q.names.reason(w.Reason), w.Hot, c.At.Since(c.Since)
 		if c.Fired {

@@ -55,6 +55,7 @@ func New[K comparable](cfg Config[K]) *Queue[K] {
 		q.paces = pace.New(cfg.Pace, q.clock.epoch, q.clock.read)
 	}
 	q.m, q.gauges.next = machine.New(cfg.machine(&q.names, q.paces)), machine.Never
+	q.woke = machine.Unread
 	l := limiter[K]{cfg.Limiter, cfg.Limiter == nil}
 	if l.standIn {
 		l.Limiter = ratelimit.Exponential[K](5*time.Millisecond, 1000*time.Second, 0)
@@ -153,7 +154,12 @@ func (q *core[K]) locked(fn func()) {
 }
 
 // Forget clears key's failure count. It cancels nothing.
-func (q *Queue[K]) Forget(key K) { q.limiter.Load().Forget(key) }
+func (q *Queue[K]) Forget(key K) {
+	q.limiter.Load().Forget(key)
+	if q.calls.noted.Load() {
+		q.locked(func() { q.noteForget(key) })
+	}
+}
 
 // NumRequeues returns key's failure count.
 func (q *Queue[K]) NumRequeues(key K) int { return q.limiter.Load().NumRequeues(key) }

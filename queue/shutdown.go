@@ -59,9 +59,11 @@ func (q *Queue[K]) ShuttingDown() bool {
 // shutDown closes the machine and calls fn in one step, and then works off all alarms.
 func (q *core[K]) shutDown(fn func()) {
 	var sink interface{ Close() }
+	var after []func()
 	q.locked(func() {
 		if q.m.Close(q.now()) {
 			q.keepTime(false)
+			after, q.afterShutDown = q.afterShutDown, nil
 			sink, q.gauges.next = q.sink, machine.Never
 			if q.closed != nil {
 				close(q.closed)
@@ -73,6 +75,9 @@ func (q *core[K]) shutDown(fn func()) {
 		defer sink.Close()
 	}
 	q.caughtUp(func() {})
+	for _, fn := range after {
+		fn()
+	}
 }
 
 type draining struct {

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -36,12 +37,6 @@ func (in inside[K]) Outcome() hook.Outcome     { return hook.Outcome(in.q.outcom
 func (in inside[K]) Slot() int32               { return in.q.slot }
 func (in inside[K]) SincePause() time.Duration { return in.q.sincePause }
 
-func (in inside[K]) NoteCaller(key K, trigger string) {
-	if hear := in.q.listener.Load(); hear != nil {
-		(*hear)(key, trigger)
-	}
-}
-
 func (in inside[K]) Slow() (time.Duration, int) { return in.q.cfg.Slow.After, in.q.cfg.Slow.Running }
 
 func (in inside[K]) NextTokens(group string) (queuePace, groupPace time.Time) {
@@ -69,14 +64,33 @@ func (in inside[K]) GroupOf(key K) (group string) {
 	return group
 }
 
-func (in inside[K]) Idle() int {
-	q := in.q
-	q.lock()
-	defer q.unlock()
-	if q.watch != nil && q.watch != q.timekeeper {
-		return q.idle.len + 1
+func (in inside[K]) PaceRate() float64 {
+	if in.q.cfg.Pace == nil {
+		return 0
 	}
-	return q.idle.len
+	return float64(in.q.cfg.Pace.Limit())
+}
+
+func (in inside[K]) SinceSpare() time.Duration {
+	in.q.lock()
+	defer in.q.unlock()
+	return in.q.sinceSpare(in.q.clock.read())
+}
+
+func (in inside[K]) Crowded() time.Duration { return in.q.sinceSpare(in.q.m.Now()) }
+
+func (q *core[K]) sinceSpare(now machine.Time) time.Duration {
+	switch {
+	case q.idle.len > 0 || q.waking || q.watch != nil && q.watch != q.timekeeper:
+		return 0
+	case q.woke == machine.Unread:
+		return math.MaxInt64
+	}
+	return now.Since(q.woke)
+}
+
+func (in inside[K]) AfterShutDown(fn func()) {
+	in.q.locked(func() { in.q.afterShutDown = append(in.q.afterShutDown, fn) })
 }
 
 func (in inside[K]) ReadySince(key K) time.Time {

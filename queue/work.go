@@ -73,6 +73,7 @@ func (q *core[K]) next(ctx context.Context, w *machine.Work[K]) error {
 			q.deserted = false
 			q.blockWorker(now, ctx.Done())
 			now = q.now()
+			q.woke = now
 		}
 	}
 }
@@ -149,6 +150,7 @@ func (q *Queue[K]) finish(key K, err error, priority *int) {
 		defer q.unlock()
 		if run, ok := q.m.FindRun(q.now(), key); ok {
 			q.limiter.Load().Forget(key)
+			q.noteForget(key)
 			q.m.Succeed(run, nil)
 		}
 		return

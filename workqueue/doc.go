@@ -32,5 +32,5 @@
 // A queue with a name reports the seven workqueue_* series, to the provider in its
 // config or else to client-go's global one. It then runs one goroutine until shutdown.
 //
-// The package imports client-go's, k8s.io/utils/clock, queue, internal/hook and internal/series.
+// The package imports client-go's, k8s.io/utils/clock, queue and wakeq's internal packages.
 package workqueue

@@ -7,6 +7,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/wakeq/wakeq/internal/hook"
+	"github.com/wakeq/wakeq/internal/roster"
 	"github.com/wakeq/wakeq/queue"
 )
 
@@ -93,6 +94,9 @@ func newQueue[K comparable](name string, provider MetricsProvider, config queue.
 		if sink := globalSink(name, tells); sink != nil {
 			hook.Of[K](q).Report(sink)
 		}
+	}
+	if name != "" {
+		roster.Announce(name, q)
 	}
 	return q
 }
