@@ -87,6 +87,7 @@ func (q *core[K]) after(key K, c machine.Cause, d time.Duration, p machine.Polic
 	if !q.m.Bursts() || !q.putOff(now, key, call{kind: deadline, cause: c, delay: d, policy: p}) {
 		q.m.After(now, key, c, d, p)
 	}
+	q.noteMove(key, c.Trigger)
 }
 
 // counts reports whether a call for key counts in the series of retries.

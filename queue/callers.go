@@ -52,9 +52,7 @@ func (q *core[K]) noteTimer(now machine.Time, key K, by caller.ID, t machine.Tri
 	if !q.mayNote(key) {
 		return
 	}
-	s := q.m.Explain(now, key, q.calls.timerBuf[:0])
-	q.calls.timerBuf = s.Timers
-	q.calls.book.Timer(key, caller.Note{By: by, Trigger: uint8(t)}, now, now.Add(max(d, 0)), armedFor(s.Timers, t), uint32(s.Pending))
+	q.calls.book.Timer(key, caller.Note{By: by, Trigger: uint8(t)}, now, now.Add(max(d, 0)), q.callerFacts(now, key))
 	if t == machine.OnRetry && q.calls.book.Retry(key, now) {
 		for _, blame := range q.calls.blamers {
 			(*blame)(key)
@@ -62,13 +60,26 @@ func (q *core[K]) noteTimer(now machine.Time, key K, by caller.ID, t machine.Tri
 	}
 }
 
-func armedFor(timers []machine.Timer, trigger machine.TriggerID) machine.Time {
-	for _, t := range timers {
-		if t.Trigger == trigger {
-			return t.When
+// noteMove follows a Trigger's call for a timer, which may have taken the place of one that has a caller.
+func (q *core[K]) noteMove(key K, t machine.TriggerID) {
+	if q.calls.book != nil && isNoted(t) {
+		q.calls.book.Revise(key, q.m.Now(), q.callerFacts(q.m.Now(), key))
+	}
+}
+
+// isNoted reports whether a trigger's timer can have a caller.
+func isNoted(t machine.TriggerID) bool { return t == machine.OnAfter || t == machine.OnRetry }
+
+func (q *core[K]) callerFacts(now machine.Time, key K) caller.Facts {
+	s := q.m.Explain(now, key, q.calls.timerBuf[:0])
+	q.calls.timerBuf = s.Timers
+	f := caller.Facts{Pending: uint32(s.Pending), Armed: [2]machine.Time{machine.Unread, machine.Unread}}
+	for _, t := range s.Timers {
+		if isNoted(t.Trigger) {
+			f.Armed[caller.TimerIndex(uint8(t.Trigger))] = t.When
 		}
 	}
-	return machine.Unread
+	return f
 }
 
 // noteForget needs the lock.
@@ -141,8 +152,7 @@ func (in inside[K]) Callers(key K) (due, timers caller.Notes) {
 		return due, timers
 	}
 	now := q.clock.read()
-	s := q.m.Explain(now, key, nil)
-	return q.calls.book.Pending(key, now, uint32(s.Pending), func(t uint8) machine.Time { return armedFor(s.Timers, machine.TriggerID(t)) })
+	return q.calls.book.Revise(key, now, q.callerFacts(now, key))
 }
 
 func (in inside[K]) Served() caller.Notes { return in.q.calls.served }

@@ -67,6 +67,7 @@ func (t Trigger[K]) At(key K, when time.Time, p Policy) {
 	defer t.q.unlock()
 	now := t.q.clock.wall()
 	t.q.m.After(t.q.clock.convert(now), key, t.cause, when.Sub(now), policy)
+	t.q.noteMove(key, t.cause.Trigger)
 }
 
 // Every makes the trigger's timer for key tick on a fixed grid; missed ticks merge
@@ -85,6 +86,7 @@ func (t Trigger[K]) Every(key K, period time.Duration) {
 	t.queue().lock()
 	defer t.q.unlock()
 	t.q.m.Every(t.q.clock.read(), key, t.cause, period, first)
+	t.q.noteMove(key, t.cause.Trigger)
 }
 
 // Cancel takes away the trigger's timer for key, its unserved firing, and its name
@@ -93,5 +95,7 @@ func (t Trigger[K]) Every(key K, period time.Duration) {
 func (t Trigger[K]) Cancel(key K) bool {
 	t.queue().lock()
 	defer t.q.unlock()
-	return t.q.m.Cancel(t.q.now(), key, t.cause.Trigger)
+	had := t.q.m.Cancel(t.q.now(), key, t.cause.Trigger)
+	t.q.noteMove(key, t.cause.Trigger)
+	return had
 }

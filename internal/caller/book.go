@@ -96,18 +96,51 @@ func (b *Book[K]) put(key K) *page {
 // Event notes an event.
 func (b *Book[K]) Event(key K, n Note) { b.put(key).due.add(n) }
 
-// Timer notes a call that has asked for a deadline. It has set the timer if that is now armed for
-// the same time. Pending is the triggers that the key has events or firings of, after the call.
-func (b *Book[K]) Timer(key K, n Note, now, asked, armed mono.Time, pending uint32) {
-	p, i := b.put(key), n.Trigger%2
+// Facts are what the queue has of a key.
+type Facts struct {
+	Pending uint32       // the triggers of its events and firings, a bit for each
+	Armed   [2]mono.Time // the deadlines of the two timers, by TimerIndex
+}
+
+// TimerIndex tells the triggers of AddAfter and AddRateLimited apart, whose numbers are adjacent.
+func TimerIndex(trigger uint8) uint8 { return trigger % 2 }
+
+// revise drops the notes of what the key no longer has.
+func (p *page) revise(now mono.Time, f Facts) {
 	p.fire(-mono.Never, now)
+	for i := range p.timers {
+		if p.deadlines[i] != f.Armed[i] {
+			p.timers[i] = Note{}
+		}
+	}
+	p.due = p.due.only(f.Pending)
+}
+
+// Timer notes a call that has asked for a deadline. It has set the timer if that is now armed for the same time.
+func (b *Book[K]) Timer(key K, n Note, now, asked mono.Time, f Facts) {
+	p, i := b.put(key), TimerIndex(n.Trigger)
+	p.revise(now, f)
 	switch {
 	case asked <= now:
 		p.due.add(n)
-	case asked == armed && (p.timers[i].By == 0 || p.deadlines[i] != armed):
-		p.timers[i], p.deadlines[i] = n, armed
+	case asked == f.Armed[i] && p.timers[i].By == 0:
+		p.timers[i], p.deadlines[i] = n, asked
 	}
-	p.due = p.due.only(pending)
+}
+
+// Revise brings a key's notes up to date. It returns those of its events and firings, and those of its timers.
+func (b *Book[K]) Revise(key K, now mono.Time, f Facts) (due, timers Notes) {
+	p := b.find(key)
+	if p == nil {
+		return due, timers
+	}
+	p.revise(now, f)
+	for _, n := range p.timers {
+		if n.By != 0 {
+			timers.add(n)
+		}
+	}
+	return p.due, timers
 }
 
 // Start takes the notes that a run serves. If it serves firings, the first was for the deadline given.
@@ -161,20 +194,4 @@ func (b *Book[K]) closeRun(key K) (r openRun[K]) {
 		}
 	}
 	return r
-}
-
-// Pending returns the notes of a key's events and firings, on the terms of Timer, and those of its armed timers.
-func (b *Book[K]) Pending(key K, now mono.Time, pending uint32, armed func(trigger uint8) mono.Time) (due, timers Notes) {
-	found := b.find(key)
-	if found == nil {
-		return due, timers
-	}
-	p := *found
-	p.fire(-mono.Never, now)
-	for i, n := range p.timers {
-		if n.By != 0 && armed(n.Trigger) == p.deadlines[i] {
-			timers.add(n)
-		}
-	}
-	return p.due.only(pending), timers
 }

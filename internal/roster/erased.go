@@ -27,6 +27,7 @@ func as[K comparable](key any) K {
 	return k
 }
 
+func (e erased[K]) Inside() hook.Overview               { return e.Overview }
 func (e erased[K]) Zero() any                           { return *new(K) }
 func (e erased[K]) Explain(key any) queue.Status        { return e.Queue.Explain(as[K](key)) }
 func (e erased[K]) GroupOf(key any) string              { return e.view.GroupOf(as[K](key)) }

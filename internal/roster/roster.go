@@ -28,6 +28,8 @@ type Queue[K comparable] interface {
 	// Measure is the queue's, but fn need not hear of a change that neither starts
 	// a run, ends one, nor makes a key Idle.
 	Measure(fn func(queue.Sample[K])) (stop func())
+	// Inside returns the Overview itself, which is quicker to call.
+	Inside() hook.Overview
 	// Zero returns the zero value of the queue's own type of key.
 	Zero() K
 }
@@ -37,7 +39,8 @@ type typed[K comparable] struct {
 	hook.View[K]
 }
 
-func (typed[K]) Zero() (zero K) { return zero }
+func (t typed[K]) Inside() hook.Overview { return t.View }
+func (typed[K]) Zero() (zero K)          { return zero }
 
 // Of returns q as a Queue.
 func Of[K comparable](q *queue.Queue[K]) Queue[K] { return typed[K]{q, hook.Of[K](q)} }
