@@ -39,7 +39,10 @@ func (m *model) find(w who) *request {
 }
 
 // fits reports whether each of r's slots has a place beside its holders and earlier waiters.
-func (m *model) fits(r *request) bool {
+func (m *model) fits(r *request) bool { return len(m.places(r)) == len(r.names) }
+
+// places returns those of r's slots that have one.
+func (m *model) places(r *request) (names []string) {
 	for _, name := range r.names {
 		n := 0
 		for i, other := range m.requests {
@@ -47,11 +50,11 @@ func (m *model) fits(r *request) bool {
 				n++
 			}
 		}
-		if n >= m.limits[name] {
-			return false
+		if n < m.limits[name] {
+			names = append(names, name)
 		}
 	}
-	return true
+	return names
 }
 
 func (m *model) release(w who) {
@@ -91,6 +94,9 @@ func (m *model) statuses() map[who]slots.Status {
 	all := map[who]slots.Status{}
 	for _, r := range m.requests {
 		s := slots.Status{Held: r.held, SetAside: !r.held && m.fits(r), Since: r.since}
+		if !r.held {
+			s.Kept = m.places(r)
+		}
 		for _, name := range r.names {
 			s.Slots = append(s.Slots, slots.Slot{Name: name, Limit: m.limits[name]})
 		}

@@ -10,6 +10,7 @@ type Status struct {
 	Slots    []Slot    // by name, each with the Limit that counts now
 	Held     bool      // it holds them; otherwise it waits
 	SetAside bool      // it has been woken, and gets them when it asks again
+	Kept     []string  // while it waits, the names of those that have a place set aside for it already
 	Since    time.Time // when it began to hold them, or to wait
 }
 
@@ -24,7 +25,13 @@ func (h *Holders[K]) Explain(key K) Status {
 	if c == nil {
 		return Status{}
 	}
-	return Status{Slots: c.slots(), Held: c.held, SetAside: c.setAside(), Since: c.since}
+	status := Status{Slots: c.slots(), Held: c.held, SetAside: c.setAside(), Since: c.since}
+	for _, t := range c.tickets {
+		if t.reserved {
+			status.Kept = append(status.Kept, t.line.name)
+		}
+	}
+	return status
 }
 
 // All yields, in no order, the keys that held or waited when the loop began and still do.
