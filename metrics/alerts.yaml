@@ -3,14 +3,17 @@
 groups:
   - name: wakeq
     rules:
-      # One burst leaves a key hot until its bucket is full, so runs must go on too.
+      # One burst leaves a key hot until its bucket is full, so runs must go on too. The kit
+      # counts looping keys by itself, with no Throttle.
       - alert: WakeqHotLoop
-        expr: wakeq_hot_keys > 0 and rate(wakeq_hot_runs_total[10m]) > 0
+        expr: |
+          sum without (slowed) (wakeq_looping_keys) > 0
+          or (wakeq_hot_keys > 0 and rate(wakeq_hot_runs_total[10m]) > 0)
         for: 15m
         labels:
           severity: warning
         annotations:
-          summary: "Queue {{ $labels.name }} has had hot keys for 15 minutes, {{ $value }} now."
+          summary: "Queue {{ $labels.name }} has had hot or looping keys for 15 minutes, {{ $value }} now."
           description: A run probably causes its own next event. The debug page lists the keys.
 
       # The series leaves out time behind a pause or a gate, which is meant.
@@ -59,12 +62,15 @@ groups:
           summary: "Queue {{ $labels.name }} has had keys waiting for room for a slow run for 15 minutes, {{ $value }} now."
           description: Something hangs, or slow work needs more workers. The debug page lists the longest runs.
 
-      # A replica without the lease is meant to be paused, but some replica must not be.
+      # A replica without the lease is meant to be paused, but some replica must not be. Without a
+      # warm-up it has no queue and so no series of wakeq's, and the elector's own series tells instead.
       - alert: WakeqPausedEverywhere
-        expr: min by (cluster, namespace, job, name) (wakeq_blocked_keys{cause="pause"}) > 0
+        expr: |
+          min by (cluster, namespace, job, name) (wakeq_blocked_keys{cause="pause"}) > 0
+          or max by (cluster, namespace, job, name) (leader_election_master_status) == 0
         for: 15m
         labels:
           severity: warning
         annotations:
-          summary: "Queue {{ $labels.name }} has ready keys and is paused in every replica."
+          summary: "No replica has worked on the queue, or held the lease, {{ $labels.name }} for 15 minutes."
           description: No replica holds the lease, or a Pause had no Resume.

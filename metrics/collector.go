@@ -2,28 +2,38 @@ package metrics
 
 import (
 	"iter"
+	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/wakeq/wakeq/internal/hook"
+	"github.com/wakeq/wakeq/internal/roster"
 	"github.com/wakeq/wakeq/queue"
 )
 
 // A Collector is the series of one queue. Those of several queues can share a
 // registry if their names differ.
 type Collector struct {
+	keys, gated, hot, paused, blocked *prometheus.Desc
+	runs                              *prometheus.CounterVec
+	hotRuns                           prometheus.Counter
+	lateness                          prometheus.Histogram
+
+	stop func()
+
+	mu      sync.Mutex
+	members map[*member]bool // more than one only under All
+}
+
+// A member is one of a Collector's queues.
+type member struct {
 	stats    func() queue.Stats
 	groups   iter.Seq2[string, queue.GroupStatus]
 	triggers func() []string
 	stop     func()
 	slow     bool // the queue has a cap on slow runs
-
-	keys, gated, hot, paused, blocked *prometheus.Desc
-	runs                              *prometheus.CounterVec
-	hotRuns                           prometheus.Counter
-	lateness                          prometheus.Histogram
 
 	byReason map[queue.Reason][]prometheus.Counter // under the queue's lock
 }
@@ -40,11 +50,14 @@ func NewCollector[K comparable](name string, q *queue.Queue[K]) *Collector {
 	if q == nil {
 		panic("metrics: NewCollector's queue is nil")
 	}
-	labels := prometheus.Labels{"name": label(name)}
-	inside := hook.Of[K](q)
-	slowAfter, _ := inside.Slow()
-	c := &Collector{
-		stats: q.Stats, groups: q.Groups(), triggers: inside.Triggers, slow: slowAfter > 0,
+	c := newCollector(label(name))
+	c.stop = measure(c, roster.Of(q)).stop
+	return c
+}
+
+func newCollector(name string) *Collector {
+	labels := prometheus.Labels{"name": name}
+	return &Collector{
 		keys: prometheus.NewDesc("wakeq_keys",
 			"Keys in each state. A dirty key is running and will run again; it is not counted under running.",
 			[]string{"state"}, labels),
@@ -68,14 +81,23 @@ func NewCollector[K comparable](name string, q *queue.Queue[K]) *Collector {
 			Help:    "Time from the first deadline that a run serves to the start of that run, after any pause or gate.",
 			Buckets: []float64{.001, .01, .1, .3, 1, 3, 10, 30, 100, 300, 1000},
 		}),
+		members: map[*member]bool{},
+	}
+}
+
+// measure makes q a member of c.
+func measure[K comparable](c *Collector, q roster.Queue[K]) *member {
+	slowAfter, _ := q.Slow()
+	m := &member{
+		stats: q.Stats, groups: q.Groups(), triggers: q.Triggers, slow: slowAfter > 0,
 		byReason: map[queue.Reason][]prometheus.Counter{},
 	}
-	gated := inside.Gated()
-	c.stop = q.Measure(func(s queue.Sample[K]) {
+	gated := q.Gated()
+	m.stop = q.Measure(func(s queue.Sample[K]) {
 		if s.From != queue.Ready || s.To != queue.Running {
 			return
 		}
-		for _, counter := range c.counters(s.Reason) {
+		for _, counter := range m.counters(c.runs, s.Reason) {
 			counter.Inc()
 		}
 		if s.Hot {
@@ -83,26 +105,38 @@ func NewCollector[K comparable](name string, q *queue.Queue[K]) *Collector {
 		}
 		if s.Fired {
 			// Time behind a pause or a gate is meant, and so is not lateness.
-			late := min(s.Late, inside.SincePause())
+			late := min(s.Late, q.SincePause())
 			if slices.ContainsFunc(gated, s.Reason.Has) {
 				late = min(late, s.Waited)
 			}
 			c.lateness.Observe(late.Seconds())
 		}
 	})
-	return c
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.members[m] = true
+	return m
 }
 
-func (c *Collector) counters(r queue.Reason) []prometheus.Counter {
-	counters, ok := c.byReason[r]
+// drop undoes measure, and returns how many members are left.
+func (c *Collector) drop(m *member) int {
+	m.stop()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.members, m)
+	return len(c.members)
+}
+
+func (m *member) counters(runs *prometheus.CounterVec, r queue.Reason) []prometheus.Counter {
+	counters, ok := m.byReason[r]
 	if !ok {
 		for _, name := range r.Names() {
-			counters = append(counters, c.runs.WithLabelValues(label(name)))
+			counters = append(counters, runs.WithLabelValues(label(name)))
 		}
-		if len(c.byReason) == maxReasons {
-			clear(c.byReason)
+		if len(m.byReason) == maxReasons {
+			clear(m.byReason)
 		}
-		c.byReason[r] = counters
+		m.byReason[r] = counters
 	}
 	return counters
 }
@@ -128,10 +162,38 @@ func (c *Collector) Describe(ch chan<- *prometheus.Desc) {
 
 // Collect is for the registry. It visits no key, and the groups only if one with keys is blocked.
 func (c *Collector) Collect(ch chan<- prometheus.Metric) {
-	gauge := func(d *prometheus.Desc, n int, labels ...string) {
-		ch <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, float64(n), labels...)
+	c.mu.Lock()
+	members := slices.Collect(maps.Keys(c.members))
+	c.mu.Unlock()
+	sums := map[series]int{}
+	for _, m := range members {
+		c.addGauges(sums, m)
+		// A rate needs a series that was there before the first run.
+		for _, name := range m.triggers() {
+			c.runs.WithLabelValues(label(name))
+		}
 	}
-	s := c.stats()
+	for s, n := range sums {
+		var labels []string
+		if s.label != "" {
+			labels = []string{s.label}
+		}
+		ch <- prometheus.MustNewConstMetric(s.desc, prometheus.GaugeValue, float64(n), labels...)
+	}
+	c.runs.Collect(ch)
+	c.hotRuns.Collect(ch)
+	c.lateness.Collect(ch)
+}
+
+// A series is a gauge, with the value of its label if it has one besides the name.
+type series struct {
+	desc  *prometheus.Desc
+	label string
+}
+
+func (c *Collector) addGauges(sums map[series]int, m *member) {
+	gauge := func(d *prometheus.Desc, n int, label string) { sums[series{d, label}] += n }
+	s := m.stats()
 	gauge(c.keys, s.Waiting, "waiting")
 	gauge(c.keys, s.Held, "held")
 	gauge(c.keys, s.Ready, "ready")
@@ -141,38 +203,30 @@ func (c *Collector) Collect(ch chan<- prometheus.Metric) {
 	gauge(c.gated, s.Debounced, "debounce")
 	gauge(c.gated, s.Throttled, "throttle")
 	gauge(c.gated, s.BackingOff, "backoff")
-	gauge(c.hot, s.Hot)
+	gauge(c.hot, s.Hot, "")
 	paused := 0
 	if s.Paused {
 		paused = 1
 	}
-	gauge(c.paused, paused)
-	for cause, n := range c.blockedKeys(s) {
+	gauge(c.paused, paused, "")
+	for cause, n := range m.blockedKeys(s) {
 		gauge(c.blocked, n, cause)
 	}
-
-	// A rate needs a series that was there before the first run.
-	for _, name := range c.triggers() {
-		c.runs.WithLabelValues(label(name))
-	}
-	c.runs.Collect(ch)
-	c.hotRuns.Collect(ch)
-	c.lateness.Collect(ch)
 }
 
 // blockedKeys counts the Ready keys by their Status.Blocked.
-func (c *Collector) blockedKeys(s queue.Stats) map[string]int {
+func (m *member) blockedKeys(s queue.Stats) map[string]int {
 	keys := map[string]int{"pause": 0, "group-pause": 0, "group-running": 0, "group-pace": 0}
 	if s.Paused {
 		keys["pause"], s.Slow = s.Ready, 0
 	} else if s.Blocked > s.Slow {
-		for _, g := range c.groups {
+		for _, g := range m.groups {
 			if g.Blocked != "" {
 				keys[g.Blocked] += g.Ready
 			}
 		}
 	}
-	if c.slow {
+	if m.slow {
 		keys["slow"] = s.Slow
 	}
 	return keys

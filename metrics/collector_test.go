@@ -311,7 +311,7 @@ func TestTheSeriesPassPromlint(t *testing.T) {
 
 func TestTheAlertsAndTheDocsNameOnlySeriesThatExist(t *testing.T) {
 	measured(t, queue.Config[int]{}, func(t *testing.T, _ *queue.Queue[int], c *metrics.Collector) {
-		exported := scrape(t, c)
+		exported := scrape(t, c) + "\nwakeq_looping_keys{" // the kit's, which is in another module
 		for _, file := range []string{"alerts.yaml", "doc.go", "../docs/operating.md"} {
 			text, err := os.ReadFile(file)
 			names := regexp.MustCompile(`wakeq_\w+`).FindAllString(string(text), -1)

@@ -7,6 +7,8 @@
 //
 //	registry.MustRegister(metrics.NewCollector("deployments", q))
 //
+// [All] gives the same series to every named queue of package workqueue.
+//
 // Each series has the label "name", and none ever has a key or a group as a label.
 //
 //	wakeq_keys{state}                 keys that are waiting, held, ready, running or dirty
@@ -20,5 +22,5 @@
 //
 // The file alerts.yaml beside it has alert rules on these.
 //
-// The package imports client_golang, package queue and internal/hook.
+// The package imports client_golang, package queue and internal/roster.
 package metrics

@@ -17,7 +17,26 @@ tests:
         exp_alerts:
           - exp_labels: {name: loop, severity: warning}
             exp_annotations:
-              summary: Queue loop has had hot keys for 15 minutes, 2 now.
+              summary: Queue loop has had hot or looping keys for 15 minutes, 2 now.
+              description: A run probably causes its own next event. The debug page lists the keys.
+
+  # The kit's loops alert with no throttle, slowed or not, and also when one kind gives way to the other.
+  - interval: 1m
+    input_series:
+      - {series: 'wakeq_looping_keys{name="loop",slowed="false"}', values: 1+0x9 0+0x20}
+      - {series: 'wakeq_looping_keys{name="loop",slowed="true"}', values: 0+0x9 3+0x20}
+      - {series: 'wakeq_hot_keys{name="loop"}', values: 0+0x30}
+      - {series: 'wakeq_hot_runs_total{name="loop"}', values: 0+0x30}
+      - {series: 'wakeq_looping_keys{name="brief",slowed="false"}', values: 1+0x5 0+0x24}
+      - {series: 'wakeq_looping_keys{name="brief",slowed="true"}', values: 0+0x30}
+    alert_rule_test:
+      - {alertname: WakeqHotLoop, eval_time: 14m}
+      - alertname: WakeqHotLoop
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {name: loop, severity: warning}
+            exp_annotations:
+              summary: Queue loop has had hot or looping keys for 15 minutes, 3 now.
               description: A run probably causes its own next event. The debug page lists the keys.
 
   # Two late deadlines in a hundred alert. One in a thousand does not, nor does silence.
@@ -140,5 +159,22 @@ tests:
         exp_alerts:
           - exp_labels: {job: unled, name: q, severity: warning}
             exp_annotations:
-              summary: Queue q has ready keys and is paused in every replica.
+              summary: No replica has worked on the queue, or held the lease, q for 15 minutes.
+              description: No replica holds the lease, or a Pause had no Resume.
+
+  # With no warm-up, replicas that are not elected have only the elector's series. A hand-over is silent.
+  - interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{job="led",instance="a",name="lock"}', values: 1+0x9 0+0x10}
+      - {series: 'leader_election_master_status{job="led",instance="b",name="lock"}', values: 0+0x11 1+0x8}
+      - {series: 'leader_election_master_status{job="unled",instance="a",name="lock"}', values: 0+0x20}
+      - {series: 'leader_election_master_status{job="unled",instance="b",name="lock"}', values: 0+0x20}
+    alert_rule_test:
+      - {alertname: WakeqPausedEverywhere, eval_time: 14m}
+      - alertname: WakeqPausedEverywhere
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: unled, name: lock, severity: warning}
+            exp_annotations:
+              summary: No replica has worked on the queue, or held the lease, lock for 15 minutes.
               description: No replica holds the lease, or a Pause had no Resume.
