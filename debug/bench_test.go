@@ -39,8 +39,10 @@ func millionKeys[K comparable](b *testing.B, key func(name) K, group func(K) str
 			q.Add(k)
 		}
 		if resync.Every(k, time.Hour+time.Duration(i)*time.Millisecond); i%1000 == 0 {
-			q.AddRateLimited(k)
-			q.Trigger("retry").Cancel(k)
+			failing := key(name{"failing", fmt.Sprint("name-", i)})
+			q.Add(failing)
+			q.Get()
+			q.Finish(failing, queue.RetryAfter(time.Hour, errFailed))
 		}
 	}
 	runtime.GC()
@@ -77,13 +79,11 @@ func processorTime() time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-// BenchmarkRun times an Add, a Get and a Done, on a queue that is only measured and on the page.
+// BenchmarkRun times an event, a Get and a Done, on a queue that is only measured and on the page.
+// The event is a Trigger's, as under the kit, and so has no caller.
 func BenchmarkRun(b *testing.B) {
 	for _, n := range []int{1000, 100_000} {
-		keys := make([]string, n)
-		for i := range keys {
-			keys[i] = fmt.Sprint("namespace/name-", i)
-		}
+		keys := benchKeys(n)
 		for _, history := range []int{-1, 0, 10_000} {
 			b.Run(fmt.Sprintf("keys=%d/history=%s", n, strings.Replace(fmt.Sprint(history), "-1", "no-page", 1)), func(b *testing.B) {
 				q := queue.New(queue.Config[string]{})
@@ -93,9 +93,9 @@ func BenchmarkRun(b *testing.B) {
 				} else {
 					debug.Register(new(debug.Handler), "q", q, debug.Options[string]{History: history})
 				}
-				start := processorTime()
+				start, event := processorTime(), q.Trigger("add")
 				for i := 0; b.Loop(); i++ {
-					q.Add(keys[i%n])
+					event.Add(keys[i%n])
 					key, _ := q.Get()
 					q.Done(key)
 				}
@@ -103,6 +103,14 @@ func BenchmarkRun(b *testing.B) {
 			})
 		}
 	}
+}
+
+func benchKeys(n int) []string {
+	keys := make([]string, n)
+	for i := range keys {
+		keys[i] = fmt.Sprint("namespace/name-", i)
+	}
+	return keys
 }
 
 // timeCycles makes an Add, a Get and a Done each millisecond. Stop returns their times, sorted.

@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/wakeq/wakeq/internal/caller"
 	"github.com/wakeq/wakeq/queue"
 )
 
@@ -13,6 +14,8 @@ const (
 	recentTicks = 12
 	maxCounted  = 8192
 )
+
+func tickOf(sinceRegister time.Duration) int64 { return int64(sinceRegister / tickLength) }
 
 // A runCounter counts the recent runs of up to maxCounted keys. When it is full, a new
 // key takes the place of the least busy of four that are drawn at random. So the busy
@@ -34,18 +37,27 @@ type runCount struct {
 	slot      int32
 	wholeFrom int64 // before this tick, it may lack runs from before it came
 	hotRuns   int
-	reason    queue.Reason // of its last run
+
+	// Of its last run.
+	reason  queue.Reason
+	askers  caller.Notes
+	running bool
+	// Of the last one that has ended.
+	ended, ran time.Duration
+
+	restless    row // the runs with no rest or failure between them
+	interrupted row
 }
 
-// countRun counts a hand-out of the key in a slot.
-func (r *recorder[K]) countRun(slot int32, s *queue.Sample[K]) {
-	t, tick := &r.counter, r.tick(s.At)
+// countOf returns the count of the key in a slot, or nil if it is left out.
+func (r *recorder[K]) countOf(slot int32, tick int64) *runCount {
+	t := &r.counter
 	if r.places(slot).count == 0 {
 		if t.skip > 0 {
 			t.skip, t.wholeFrom = t.skip-1, max(t.wholeFrom, tick+recentTicks)
-			return
+			return nil
 		}
-		i, evicted := t.vacancy(tick)
+		i, evicted := t.vacancy(tick, r.slowAfter)
 		if evicted != noKey {
 			r.places(evicted).count = 0
 			r.release(evicted)
@@ -53,20 +65,50 @@ func (r *recorder[K]) countRun(slot int32, s *queue.Sample[K]) {
 		t.counts[i] = runCount{slot: slot, tick: tick, wholeFrom: t.wholeFrom}
 		r.places(slot).count = int32(i + 1)
 	}
-	c := &t.counts[r.places(slot).count-1]
+	return &t.counts[r.places(slot).count-1]
+}
+
+// start counts a hand-out.
+func (c *runCount) start(at, waited time.Duration, hot bool) {
+	tick := tickOf(at)
 	if age := c.age(tick); age > 0 {
 		copy(c.runs[age:], c.runs[:])
 		clear(c.runs[:age])
 	}
-	c.tick, c.reason = tick, s.Reason
+	c.tick, c.running = tick, true
 	c.runs[0]++
-	if s.Hot {
+	if hot {
 		c.hotRuns++
+	}
+	if at-waited-c.ended >= rest {
+		c.restless = row{}
+	}
+	c.restless.add(at)
+}
+
+// end counts the end of a run. Failed and interrupted runs have findings of their own, and are no loop.
+func (c *runCount) end(at, ran time.Duration, o outcome, idle bool) {
+	c.ended, c.ran, c.running = at, ran, false
+	if o == failed || o == interrupted {
+		c.restless = row{}
+	}
+	if o == interrupted && !idle {
+		c.interrupted.add(at - ran)
+	} else {
+		c.interrupted = row{}
 	}
 }
 
+// worth is a count's recent runs, and more for a key that is in trouble though it seldom runs.
+func (c *runCount) worth(tick int64, slowAfter time.Duration) int {
+	if c.ran >= slowAfter || c.interrupted.runs > 0 || c.restless.runs >= restlessRuns && tick-c.tick < 10*recentTicks {
+		return c.recent(tick) + minBusyRuns
+	}
+	return c.recent(tick)
+}
+
 // vacancy returns the index of a count for a new key, and the slot of the key that had it, if any.
-func (t *runCounter) vacancy(tick int64) (i int, evicted int32) {
+func (t *runCounter) vacancy(tick int64, slowAfter time.Duration) (i int, evicted int32) {
 	if len(t.counts) < maxCounted {
 		t.counts = append(t.counts, runCount{})
 		return len(t.counts) - 1, noKey
@@ -74,7 +116,7 @@ func (t *runCounter) vacancy(tick int64) (i int, evicted int32) {
 	victim, fewest, draws := -1, 0, t.random.Uint64()
 	for range 4 {
 		i := int(draws % maxCounted)
-		if n := t.counts[i].recent(tick); victim < 0 || n < fewest {
+		if n := t.counts[i].worth(tick, slowAfter); victim < 0 || n < fewest {
 			victim, fewest = i, n
 		}
 		draws /= maxCounted
@@ -105,21 +147,25 @@ func (c *runCount) recent(tick int64) (n int) {
 	return n
 }
 
-// A busyKey is a key that has run lately, or has had a hot run.
-type busyKey[K comparable] struct {
-	key             K
-	recent, hotRuns int
+// A countedKey is a key with a copy of its count.
+type countedKey[K comparable] struct {
+	key K
+	runCount
+	recent int
 }
 
-func (r *recorder[K]) busyKeys(now time.Time) (keys []busyKey[K]) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	tick := r.tick(now)
-	for i := range r.counter.counts {
-		c := &r.counter.counts[i]
-		if recent := c.recent(tick); recent > 0 || c.hotRuns > 0 {
-			keys = append(keys, busyKey[K]{r.keys.At(c.slot).Key, recent, c.hotRuns})
+// countedKeys returns those of which there is something to tell.
+func (r *recorder[K]) countedKeys(now time.Time) (keys []countedKey[K]) {
+	tick := tickOf(now.Sub(r.since))
+	for from := 0; from < maxCounted; from += readBatch {
+		r.mu.Lock()
+		for i := from; i < min(from+readBatch, len(r.counter.counts)); i++ {
+			c := &r.counter.counts[i]
+			if c.worth(tick, r.slowAfter) > 0 || c.hotRuns > 0 || c.restless.runs >= restlessRuns {
+				keys = append(keys, countedKey[K]{r.keys.At(c.slot).Key, *c, c.recent(tick)})
+			}
 		}
+		r.mu.Unlock()
 	}
 	return keys
 }

@@ -6,11 +6,8 @@ import (
 	"time"
 )
 
-// What needs a look, besides failing and hot keys.
-const (
-	longTime     = time.Minute // for a run or a wait; a shorter one is ordinary work
-	spinningRuns = 30          // recent runs of one key
-)
+// longTime is how long a run or a wait lasts before it needs a look. A shorter one is ordinary work.
+const longTime = time.Minute
 
 // A finding is one thing that needs a look. A queue with none is well.
 type finding struct {
@@ -24,12 +21,25 @@ type finding struct {
 	Error      string    `json:"error,omitzero"`      // a failing key's latest
 	QuietSince time.Time `json:"quietSince,omitzero"` // of a stalled queue: no run has started since
 	NextToken  time.Time `json:"nextToken,omitzero"`  // of the queue's pace
-	Reason     []string  `json:"reason,omitzero"`     // of a loop's last run
 	Partial    bool      `json:"partial,omitzero"`    // the truth may be worse
+
+	// Of a loop.
+	Reason   []string `json:"reason,omitzero"`  // of its last run
+	Callers  []asker  `json:"callers,omitzero"` // of that run
+	Restless *streak  `json:"restless,omitzero"`
+	Loop     *Loop    `json:"loop,omitzero"`
+
+	// If slow runs have the workers.
+	Culprits []culprit `json:"culprits,omitzero"` // the slowest few
+	SlowKeys int       `json:"slowKeys,omitzero"` // how many there are
+	Waited   float64   `json:"waitedSeconds,omitzero"`
 }
 
 // kinds are those of findings, the worst first.
-var kinds = []string{"shutdown", "stalled", "backlog", "pace", "stuck", "failing", "loop", "loops", "blocked", "slow", "slots", "hot", "paused"}
+var kinds = []string{
+	"shutdown", "stalled", "backlog", "pace", "workers", "stuck", "failing", "interrupted", "loop", "loops",
+	"blocked", "slow", "slots", "hot", "paused",
+}
 
 // compareFindings puts first the queue that has the worse findings.
 func compareFindings(a, b []finding) int {
@@ -43,7 +53,7 @@ func (s *scan[K]) lasted(since time.Time) bool {
 	return !since.IsZero() && s.now.Sub(since) >= longTime
 }
 
-// findings judges a queue, for its overview and for the index. They are in the order of kinds.
+// findings is the one verdict on a queue, for the first screen, the overview and the JSON. They are in the order of kinds.
 func (s *scan[K]) findings(v *survey[K]) []finding {
 	all := []finding{}
 	add := func(kind string, w wait[K]) *finding {
@@ -57,34 +67,41 @@ func (s *scan[K]) findings(v *survey[K]) []finding {
 	if s.shutDown {
 		add("shutdown", v.ready.all)
 	}
-	if free := v.ready.free; s.lasted(free.since) {
-		token, paced := s.queuePace()
-		quiet := cmp.Or(s.latestStart(), s.since)
-		switch {
-		case paced:
-			add("pace", free).NextToken = token
-		case s.lasted(quiet):
-			add("stalled", free).QuietSince = quiet
-		default:
-			add("backlog", free)
-		}
+	culprits, slowKeys, crowded := s.crowding(v)
+	free, quiet := v.ready.free, cmp.Or(s.latestStart(), s.since)
+	switch {
+	case s.lasted(free.since) && s.paced:
+		add("pace", free).NextToken = s.token
+	case s.lasted(free.since) && s.lasted(quiet):
+		add("stalled", free).QuietSince = quiet
+	case s.lasted(free.since):
+		f := add("backlog", free)
+		f.Culprits, f.SlowKeys = culprits, slowKeys
+	case crowded.waited >= crowdedWait:
+		f := add("workers", wait[K]{count: free.count})
+		f.Culprits, f.SlowKeys, f.Key, f.Waited = culprits, slowKeys, s.format(crowded.waiter), crowded.waited.Seconds()
 	}
 	if v.stuck.count > 0 {
 		add("stuck", v.stuck)
 	}
 	if v.failing.total > 0 {
 		f := add("failing", wait[K]{count: v.failing.total})
-		if e := s.entryOf(v.failing.sorted()[0].key); e.Failing != nil {
+		if worst := s.ranked(v.failing); len(worst) > 0 && worst[0].Failing != nil {
+			e := worst[0]
 			f.Key, f.Since, f.Error, f.Partial = e.Key, e.Failing.Since, e.Failing.Error, e.Failing.Partial
 		}
 	}
-	loops := v.busy.sorted()[:min(v.loops, topRows)]
-	for _, loop := range loops {
-		e := s.entryOf(loop.key)
-		all = append(all, finding{Kind: "loop", Count: int(loop.rank), Key: e.Key, Reason: e.LastReason.Names(), Partial: e.RecentRunsPartial})
+	if v.interrupted.count > 0 {
+		add("interrupted", v.interrupted)
 	}
-	if v.loops > len(loops) {
-		add("loops", wait[K]{count: v.loops - len(loops)})
+	for _, e := range s.ranked(v.loops) {
+		all = append(all, finding{
+			Kind: "loop", Count: e.RecentRuns, Key: e.Key, Partial: e.RecentRunsPartial,
+			Reason: e.LastReason.Names(), Callers: e.LastCallers, Restless: e.Restless, Loop: e.Loop,
+		})
+	}
+	if v.loops.total > topRows {
+		add("loops", wait[K]{count: v.loops.total - topRows})
 	}
 	if v.lastingGroups > 0 {
 		f := add("blocked", v.blocked)
@@ -103,11 +120,4 @@ func (s *scan[K]) findings(v *survey[K]) []finding {
 		add("paused", v.ready.all)
 	}
 	return all
-}
-
-// entryOf returns what the recorder knows of a key.
-func (s *scan[K]) entryOf(key K) entry {
-	e := entry{Key: s.format(key), Status: s.q.Explain(key)}
-	s.recall(key, s.now, &e)
-	return e
 }

@@ -182,9 +182,9 @@ func TestFailuresAreFailedRunsInARowInEveryTableAndItsOrder(t *testing.T) {
 		r.fail("on-each-event", errFailed)
 	}
 	for range 5 {
-		r.AddRateLimited("a-backoff-with-no-run")
+		r.AddRateLimited("only-events")
 	}
-	const order = "[on-each-event told-to-wait a-backoff-with-no-run] [400 356 5]"
+	const order = "[on-each-event told-to-wait] [400 356]"
 	want(t, r.field("", "overview.failing.*.key", "overview.failing.*.failures"), order)
 	want(t, r.field("show=failing&order=worst", "list.keys.*.key", "list.keys.*.failures"), order)
 	second := strings.NewReplacer("?", "", "format=json", "", "queue=q", "").Replace(r.field("show=failing&order=worst&limit=1", "list.next"))

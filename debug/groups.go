@@ -3,7 +3,8 @@ package debug
 import (
 	"cmp"
 	"iter"
-	"time"
+
+	"github.com/wakeq/wakeq/queue"
 )
 
 // groups yields each group that has a Ready or running key, or a pause.
@@ -13,8 +14,8 @@ func (s *scan[K]) groups() iter.Seq[group] {
 		for name, status := range s.q.Groups() {
 			g := group{
 				fullName: name, Name: clipGroup(name), Ready: status.Ready, Running: status.Running, Limit: status.Limit,
-				Blocked: status.Blocked, PausedUntil: status.PausedUntil, ReadySince: ready.byGroup[name].since,
-				Slow: status.Slow, Suspect: status.Suspect, SlowBlocked: ready.slowByGroup[name],
+				Blocked: cmp.Or(status.Blocked, ready.byGroup[name].blocked), PausedUntil: status.PausedUntil, ReadySince: ready.byGroup[name].since,
+				Slow: status.Slow, Suspect: status.Suspect, SlowBlocked: ready.byGroup[name].slow,
 			}
 			g.Lasting = (g.Blocked != "" || g.SlowBlocked > 0) && (s.lasted(g.ReadySince) || g.PausedUntil.Sub(s.now) >= longTime)
 			if s.ctx.Err() != nil || !yield(g) {
@@ -24,24 +25,26 @@ func (s *scan[K]) groups() iter.Seq[group] {
 	}
 }
 
-// pausedUntil returns when a group's pause ends, or zero. It visits the groups once for each request.
-func (s *scan[K]) pausedUntil(group string) time.Time {
-	if s.pauses == nil {
-		s.pauses = map[string]time.Time{}
+// limited returns the status of a group that has a pause or a limit of runs. It visits the groups once for each request.
+func (s *scan[K]) limited(group string) queue.GroupStatus {
+	if s.statuses == nil {
+		s.statuses = map[string]queue.GroupStatus{}
 		for name, g := range s.q.Groups() {
-			if !g.PausedUntil.IsZero() {
-				s.pauses[name] = g.PausedUntil
+			if !g.PausedUntil.IsZero() || g.Limit > 0 {
+				s.statuses[name] = g
 			}
 		}
 	}
-	return s.pauses[group]
+	return s.statuses[group]
 }
 
-// withTokens tells those of the groups that their pace blocks when its next token comes.
+// withTokens tells those of the groups that their pace blocks, or will after their pause, when its next token comes.
 func (s *scan[K]) withTokens(groups []group) []group {
 	for i := range groups {
-		if g := &groups[i]; g.Blocked == "group-pace" {
-			_, g.NextToken = s.inside.NextTokens(g.fullName)
+		g := &groups[i]
+		_, token := s.q.NextTokens(g.fullName)
+		if g.Blocked == "group-pace" || g.Blocked == "group-pause" && token.After(g.PausedUntil) {
+			g.NextToken = token
 		}
 	}
 	return groups
@@ -87,7 +90,7 @@ func (s *scan[K]) surveyGroups() (v groupSurvey[K]) {
 				v.worstLasting = g
 			}
 			v.lastingGroups++
-			v.blocked.add(s.backlog().byGroup[g.fullName])
+			v.blocked.add(s.backlog().byGroup[g.fullName].wait)
 		}
 		worst.offer(g)
 	}

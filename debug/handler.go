@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
+	"github.com/wakeq/wakeq/internal/roster"
 	"github.com/wakeq/wakeq/queue"
 	"github.com/wakeq/wakeq/slots"
 )
@@ -25,10 +25,10 @@ import (
 //
 //	queue   a queue's name; alone it asks for the overview
 //	key     one key, with its history
-//	search  the list of keys whose text has each of these words, in any case
+//	search  the list of keys whose text, or awaited object, has each of these words, in any case
 //	find    the same search in every queue; it comes without queue
 //	state   the list of keys in this State; Running includes Dirty
-//	show    the list of failing, busy, hot or blocked keys, of waits, of groups or of slots
+//	show    the list of failing, busy, hot, blocked or slow keys, or of loops, waits, groups or slots
 //	group   the list of this group's Ready and running keys
 //	order   of a list of keys: text, the default, or worst
 //	after   the page of the list that follows this key
@@ -78,16 +78,14 @@ type Options[K comparable] struct {
 	Loops iter.Seq2[K, Loop]
 }
 
-// A Loop is what is known of a key whose runs cause its next events.
-type Loop struct {
-	Slowed bool      `json:"slowed"` // otherwise it is only named
-	Since  time.Time `json:"since"`  // on the queue's clock
-	Runs   int       `json:"runs"`   // since then
-	Fields []string  `json:"fields"` // the paths of those that its writes change
+func (o Options[K]) check() {
+	if o.History < 0 {
+		panic(fmt.Sprintf("debug: Options.History is %d, and must not be negative", o.History))
+	}
 }
 
 // Register shows q on h until unregister is called. It measures q, at the cost that
-// [queue.Queue.Measure] states.
+// [queue.Queue.Measure] states, and notes the callers of its Add, AddAfter and AddRateLimited.
 //
 // It panics if h or q is nil, if name is empty or taken, or if History is negative.
 func Register[K comparable](h *Handler, name string, q *queue.Queue[K], o Options[K]) (unregister func()) {
@@ -96,23 +94,29 @@ func Register[K comparable](h *Handler, name string, q *queue.Queue[K], o Option
 		panic("debug: Register's handler or queue is nil")
 	case name == "":
 		panic("debug: Register's name is empty")
-	case o.History < 0:
-		panic(fmt.Sprintf("debug: Options.History is %d, and must not be negative", o.History))
 	}
+	o.check()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.queues[name] != nil {
 		panic(fmt.Sprintf("debug: the name %q is taken", name))
 	}
+	return show(h, name, roster.Of(q), o)
+}
+
+// show puts a queue on the page, under a name that is free. It needs h.mu.
+func show[K comparable](h *Handler, name string, q roster.Queue[K], o Options[K]) (hide func()) {
 	if h.queues == nil {
 		h.queues = map[string]source{}
 	}
 	in := newInspector(q, o)
-	stop := q.Measure(in.record)
+	stopMeasuring := q.Measure(in.record)
+	stopWatching := q.WatchCalls(in.blame)
 	h.queues[name] = in
 
 	return sync.OnceFunc(func() {
-		stop()
+		stopWatching()
+		stopMeasuring()
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		delete(h.queues, name)

@@ -217,7 +217,9 @@ func TestTheOverviewHasTheTenLongestRunsAndTheTenMostFailingKeys(t *testing.T) {
 	r.Add(14)
 	for i := range 50 {
 		for range i * 7 % 50 {
-			r.AddRateLimited(100 + i*7%50)
+			r.Add(100 + i*7%50)
+			r.Get()
+			r.Finish(100+i*7%50, errFailed)
 		}
 	}
 	a := r.ask("")

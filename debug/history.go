@@ -5,14 +5,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wakeq/wakeq/internal/caller"
 	"github.com/wakeq/wakeq/internal/hook"
 	"github.com/wakeq/wakeq/queue"
 )
 
-const (
-	runsPerKey = 8
-	maxCauses  = 16 // that are shown of one run
-)
+const runsPerKey = 8
 
 // A history has the last runs of the keys that ran last. Its pasts are in a ring, in the order
 // of their keys' last runs, and link by the numbers that places has.
@@ -32,15 +30,28 @@ type past struct {
 }
 
 type pastRun struct {
-	start       time.Time
+	start       time.Duration // after Register
 	waited, ran time.Duration
 	reason      queue.Reason
+	askers      caller.Notes
 	priority    int
 	err         string
 	causes      iter.Seq[string] // or nil
 	hot, ended  bool
-	outcome     hook.Outcome
+	outcome     outcome
 }
+
+// An outcome is a hook.Outcome, or else requeued, which to the queue is a failure.
+type outcome uint8
+
+const (
+	succeeded   = outcome(hook.Succeeded)
+	failed      = outcome(hook.Failed)
+	interrupted = outcome(hook.Interrupted)
+	requeued    = interrupted + 1
+)
+
+var outcomeNames = [...]string{succeeded: "succeeded", failed: "failed", interrupted: "interrupted", requeued: "requeued"}
 
 func (h *history) at(n int32) *past { return &h.pasts[n-1] }
 
@@ -76,13 +87,14 @@ func (h *history) moveUp(n int32) {
 	h.at(p.newer).older, latest.newer = n, n
 }
 
-func (p *past) add(run pastRun) {
+// add returns the room for a new run.
+func (p *past) add() *pastRun {
 	if len(p.runs) < runsPerKey {
-		p.latest, p.runs = int32(len(p.runs)), append(p.runs, run)
-		return
+		p.latest, p.runs = int32(len(p.runs)), append(p.runs, pastRun{})
+	} else {
+		p.latest = (p.latest + 1) % runsPerKey
 	}
-	p.latest = (p.latest + 1) % runsPerKey
-	p.runs[p.latest] = run
+	return p.last()
 }
 
 func (p *past) last() *pastRun { return &p.runs[p.latest] }
@@ -93,30 +105,16 @@ func (p *past) latestFirst() []pastRun {
 	return runs
 }
 
-var outcomeNames = [...]string{hook.Succeeded: "succeeded", hook.Failed: "failed", hook.Interrupted: "interrupted"}
-
 // shown returns p as it is in an answer. It calls the user's causes, so no lock may be held.
-func (p *pastRun) shown() run {
+func (s *scan[K]) shown(p *pastRun) run {
 	r := run{
-		Start: p.start, Reason: p.reason, Priority: p.priority, Hot: p.hot, Waited: p.waited.Seconds(),
-		Error: p.err, Causes: causeTexts(p.causes),
+		Start: s.since.Add(p.start), Reason: p.reason, Priority: p.priority, Hot: p.hot, Waited: p.waited.Seconds(),
+		Error: p.err, Causes: clipAll(p.causes), Callers: s.askers(p.askers),
 	}
 	if p.ended {
-		r.End, r.Outcome = p.start.Add(p.ran), outcomeNames[p.outcome]
+		r.End, r.Outcome = r.Start.Add(p.ran), outcomeNames[p.outcome]
 	}
 	return r
-}
-
-func causeTexts(causes iter.Seq[string]) (texts []string) {
-	if causes == nil {
-		return nil
-	}
-	for text := range causes {
-		if texts = append(texts, clipError(text)); len(texts) == maxCauses {
-			break
-		}
-	}
-	return texts
 }
 
 // historyLost reports whether the history has let any key go.

@@ -1,12 +1,14 @@
 package debug
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
 	"time"
 
-	"github.com/wakeq/wakeq/internal/hook"
+	"github.com/wakeq/wakeq/internal/caller"
+	"github.com/wakeq/wakeq/internal/roster"
 	"github.com/wakeq/wakeq/internal/table"
 	"github.com/wakeq/wakeq/queue"
 	"github.com/wakeq/wakeq/slots"
@@ -16,24 +18,26 @@ import (
 type inspector[K comparable] struct {
 	*recorder[K]
 	keyText[K]
-	q        *queue.Queue[K]
-	inside   hook.Queue[K]
+	q        roster.Queue[K]
 	gated    []string               // Config.GatedTimers
 	holders  *slots.Holders[K]      // or nil
 	waits    iter.Seq2[K, []string] // or nil
+	loops    iter.Seq2[K, Loop]     // or nil
 	scanning chan struct{}          // holds one, so that many requests cannot crowd out the workers
 }
 
 var _ *inspector[int] // lets importers inline: see package machine
 
-func newInspector[K comparable](q *queue.Queue[K], o Options[K]) *inspector[K] {
+func newInspector[K comparable](q roster.Queue[K], o Options[K]) *inspector[K] {
 	in := &inspector[K]{
-		keyText: newKeyText(o.Format), q: q, inside: hook.Of[K](q), holders: o.Slots, waits: o.Waits, scanning: make(chan struct{}, 1),
+		keyText: newKeyText(o.Format, q.Zero()), q: q, gated: q.Gated(),
+		holders: o.Slots, waits: o.Waits, loops: o.Loops, scanning: make(chan struct{}, 1),
 	}
-	in.gated = in.inside.Gated()
+	after, _ := q.Slow()
 	in.recorder = &recorder[K]{
-		since: q.Now(), formatError: o.FormatError, causes: o.Causes, inside: in.inside,
-		keys: table.New[K, places](), history: history{limit: o.History},
+		since: q.Now(), slowAfter: min(cmp.Or(after, slowRun), slowRun), formatError: o.FormatError, causes: o.Causes, inside: q.Inside(),
+		keys: table.New[K, places](), history: history{limit: o.History}, byCaller: map[caller.Note]int64{},
+		failing: failures[K]{unrecorded: table.New[K, struct{}]()},
 	}
 	if o.FormatError == nil {
 		in.formatError = func(err error) string { return fmt.Sprint(err) } // it survives a nil pointer's Error
@@ -48,23 +52,29 @@ func (in *inspector[K]) size() int {
 }
 
 // scans reports whether the answer to r visits every key.
-func (in *inspector[K]) scans(r request) bool { return r.key == nil || in.unformat == nil }
+func (in *inspector[K]) scans(r request) bool { return r.key == nil || !in.reads(*r.key) }
 
 // A scan is the work of answering one request.
 type scan[K comparable] struct {
 	*inspector[K]
-	ctx    context.Context
-	now    time.Time
-	stats  queue.Stats
-	format func(K) string
-
+	ctx      context.Context
+	now      time.Time
+	stats    queue.Stats
 	shutDown bool
+	fullText func(K) string
+	supply
 
-	// Each of these is nil until it is first needed.
-	ready   *backlog[K]
-	pauses  map[string]time.Time
-	objects map[K][]string
+	// These are filled in as they are needed.
+	ready    *backlog[K]
+	statuses map[string]queue.GroupStatus
+	limits   map[string]string
+	objects  map[K][]string
+	told     map[K]Loop
+	resolved map[caller.Note]asker
 }
+
+// format returns a key's text as it is shown.
+func (s *scan[K]) format(key K) string { return clipKey(s.fullText(key)) }
 
 func (in *inspector[K]) answer(ctx context.Context, r request) (view, error) {
 	if in.scans(r) {
@@ -75,11 +85,14 @@ func (in *inspector[K]) answer(ctx context.Context, r request) (view, error) {
 			return view{}, ctx.Err()
 		}
 	}
-	s := &scan[K]{inspector: in, ctx: ctx, now: in.q.Now(), stats: in.q.Stats(), format: in.formatter()}
-	s.shutDown = in.q.ShuttingDown()
+	s := &scan[K]{
+		inspector: in, ctx: ctx, now: in.q.Now(), stats: in.q.Stats(), shutDown: in.q.ShuttingDown(), fullText: in.formatter(),
+		limits: map[string]string{}, resolved: map[caller.Note]asker{},
+	}
+	s.supply = s.readSupply()
 
 	v := view{Queue: r.Queue, Paused: s.stats.Paused, ShutDown: s.shutDown, History: in.history.limit, HistoryLost: in.historyLost()}
-	if after, limit := in.inside.Slow(); after > 0 {
+	if after, limit := in.q.Slow(); after > 0 {
 		v.Slow = &slowWork{after.Seconds(), limit, s.stats.SlowRuns}
 	}
 	switch {
@@ -117,20 +130,25 @@ func (s *scan[K]) details(keys ...found[K]) []detail {
 	inProgress := map[K]*detail{}
 	for i, f := range keys {
 		d := &details[i]
+		if f.status.State == queue.Ready {
+			f.status.Blocked = s.blocker(f.status.Group, f.status.Blocked)
+			d.ReadySince = s.sinceRegister(s.q.ReadySince(f.key))
+		}
 		d.Key, d.Status, d.Next, d.Runs = s.format(f.key), f.status, s.nextRun(f.key, &f.status), []run{}
 		d.Status.Group = clipGroup(f.status.Group)
-		d.Group, d.Objects, d.Slots = d.Status.Group, s.objectsOf(f.key), s.claimOf(f.key)
-		for _, past := range s.recall(f.key, s.now, &d.entry) {
-			d.Runs = append(d.Runs, past.shown())
+		d.Group, d.Objects, d.Slots, d.Loop = d.Status.Group, s.objectsOf(f.key), s.claimOf(f.key), s.loopOf(f.key)
+		count, pasts := s.recall(f.key, s.now, &d.entry)
+		for _, past := range pasts {
+			d.Runs = append(d.Runs, s.shown(&past))
 		}
 		if len(d.Runs) > 0 {
 			d.LastRun = &d.Runs[0]
 		}
-		d.Known = d.Status.State != queue.Idle || d.Status.Gate != "" || d.Status.Hot || d.Status.Failures > 0 ||
-			d.LastRun != nil || d.Failing != nil || d.RecentRuns > 0 || d.Objects != nil || d.Slots != nil
-		if f.status.State == queue.Ready {
-			d.ReadySince = s.sinceRegister(s.inside.ReadySince(f.key))
-		}
+		d.Restless, d.Interrupted = s.restless(f.key, &count), s.lasting(count.interrupted, interruptedRuns)
+		due, timers := s.q.Callers(f.key)
+		d.LastCallers, d.PendingCallers, d.TimerCallers = s.askers(count.askers), s.askers(due), s.askers(timers)
+		d.Known = d.Status.State != queue.Idle || d.Status.Gate != "" || d.Status.Hot || d.Status.Failures > 0 || d.Loop != nil ||
+			d.LastRun != nil || d.Failing != nil || d.RecentRuns > 0 || count.ran >= s.slowAfter || d.Objects != nil || d.Slots != nil
 		if running(f.status.State) {
 			inProgress[f.key] = d
 		}
@@ -138,14 +156,14 @@ func (s *scan[K]) details(keys ...found[K]) []detail {
 	if len(inProgress) == 0 {
 		return details
 	}
-	for _, r := range s.inside.Runs() {
+	for _, r := range s.runs() {
 		d := inProgress[r.Key]
 		if d == nil {
 			continue
 		}
-		d.RunningSince, d.RunningFor, d.RunningSlow = s.sinceRegister(r.Start), r.Reason, r.Slow
+		d.RunningSince, d.RunningFor, d.RunningSlow = r.Start, r.Reason, r.Slow
 		if s.causes != nil && d.LastRun != nil && d.LastRun.End.IsZero() {
-			d.LastRun.Causes = causeTexts(s.causes(r.Key))
+			d.LastRun.Causes = clipAll(s.causes(r.Key))
 		}
 	}
 	return details

@@ -11,14 +11,16 @@ type keyText[K comparable] struct {
 	unformat  func(string) K        // nil if only a scan can find the key with a text
 }
 
-// newKeyText takes Options.Format.
-func newKeyText[K comparable](format func(K) string) (t keyText[K]) {
+// reads reports whether unformat leads from a text to its key.
+func (t keyText[K]) reads(text string) bool { return t.unformat != nil && !clippedKey(text) }
+
+// newKeyText takes Options.Format, and the zero value of the queue's keys, whose type K may hide.
+func newKeyText[K comparable](format func(K) string, zero K) (t keyText[K]) {
 	t.formatter = func() func(K) string { return format }
 	if format != nil {
 		return t
 	}
 	format = func(key K) string { return fmt.Sprint(key) }
-	var zero K
 	switch any(zero).(type) {
 	case string:
 		format = func(key K) string { return any(key).(string) }

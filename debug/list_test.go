@@ -22,8 +22,10 @@ func TestEveryListPagesBothWaysWhileKeysLeave(t *testing.T) {
 		for i := range 8 {
 			key := fmt.Sprint("g/", i)
 			r.run(key, "add")
-			r.run(key, "add")
+			r.Add(key)
+			r.Get()
 			r.AddRateLimited(key)
+			r.Done(key)
 		}
 		r.PauseGroup("g", time.Hour)
 		r.clock.Step(time.Second)

@@ -32,7 +32,7 @@ func (s *scan[K]) nextRun(key K, status *queue.Status) next {
 		s.firstDue(status, &n)
 	case status.Blocked == "":
 		n.WaitsFor, n.At = "worker", s.now
-		if _, paced := s.queuePace(); paced {
+		if s.paced {
 			n.WaitsFor = "pace"
 		}
 	case status.Blocked == "group-pace" || status.Blocked == "group-pause":
@@ -41,7 +41,7 @@ func (s *scan[K]) nextRun(key K, status *queue.Status) next {
 		n.WaitsFor = status.Blocked
 	}
 	if status.State != queue.Ready {
-		group = s.inside.GroupOf(key)
+		group = s.q.GroupOf(key)
 	}
 	n.Group = clipGroup(group)
 	if len(n.Reason) == 0 && n.At.IsZero() {
@@ -67,25 +67,21 @@ func (s *scan[K]) nextRun(key K, status *queue.Status) next {
 
 // applyLimits puts n off until its group's pause has ended, and each pace has a token.
 func (s *scan[K]) applyLimits(group string, n *next) {
-	queueToken, groupToken := s.inside.NextTokens(group)
+	queueToken, groupToken := s.q.NextTokens(group)
 	now := s.q.Now() // a token that is there already has a time no later than this
 	putOff := func(limit string, until time.Time) {
 		if until.After(now) && until.After(n.At) {
 			n.WaitsFor, n.At = limit, until
 		}
 	}
-	putOff("group-pause", s.pausedUntil(group))
+	putOff("group-pause", s.limited(group).PausedUntil)
 	if !n.At.IsZero() { // otherwise it waits for some run to end, and tokens may have come by then
 		putOff("group-pace", groupToken)
-		putOff("pace", queueToken)
+		// A key that is Ready for a worker would meet the queue's pace only after that.
+		if n.WaitsFor != "worker" {
+			putOff("pace", queueToken)
+		}
 	}
-}
-
-// queuePace returns when Config.Pace has its next token, and whether that is what keeps Ready keys
-// back. A fast pace mostly has a token, but its workers are then idle beside those keys.
-func (s *scan[K]) queuePace() (token time.Time, paced bool) {
-	token, _ = s.inside.NextTokens("")
-	return token, !token.IsZero() && (token.After(s.q.Now()) || s.inside.SinceSpare() == 0)
 }
 
 // firstDue finds what first makes due a key that is not: a gate that opens, or a timer.

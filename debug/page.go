@@ -37,7 +37,7 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 		"number":  grouped[int],
 		"count":   grouped[int64],
 		"length":  length,
-		"seconds": func(s float64) string { return length(time.Duration(s * float64(time.Second))) },
+		"seconds": seconds,
 		"stamp":   func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
 		"percent": func(n, of int64) float64 { return max(100*float64(n)/float64(of), 1) },
 		"heat":    heat,
@@ -92,14 +92,26 @@ func (p *page) Until(t time.Time) string {
 // Age says how long ago t was, as in "5m 10s".
 func (p *page) Age(t time.Time) string { return length(p.Now.Sub(t)) }
 
-// A row gives a nested template one value, and the page that it is on.
-type row struct {
+// SlowRun says how long the run was that has made a key slow.
+func (p *page) SlowRun(d *detail) string {
+	took := d.LastTook
+	if !d.RunningSince.IsZero() {
+		took = max(took, p.Now.Sub(d.RunningSince).Seconds())
+	}
+	if took < p.Slow.After {
+		return "at least " + seconds(p.Slow.After) // the record of it has gone
+	}
+	return seconds(took)
+}
+
+// A part gives a nested template one value, and the page that it is on.
+type part struct {
 	Page  *page
 	Value any
 }
 
 // Row makes the argument of a nested template.
-func (p *page) Row(value any) row { return row{p, value} }
+func (p *page) Row(value any) part { return part{p, value} }
 
 // Grouped reports whether the overview has groups to show. Without Config.Group every
 // key is in the group "", which is worth a row only if it is blocked.
@@ -182,8 +194,16 @@ func (e entry) Waits() bool { return len(e.Objects) > 0 || e.InLine() }
 // Alone makes a table of g.
 func (g *group) Alone() []group { return []group{*g} }
 
-// Unlisted counts the holders that s has no room for.
-func (s *slot) Unlisted() int { return s.Held - len(s.Holders) }
+// Unlisted counts the places that s has no room for.
+func (s *slot) Unlisted() int { return s.Held - len(s.Holders) + s.Kept - len(s.KeptFor) }
+
+// Spinning reports whether a loop is fast enough to be told by its recent runs.
+func (f finding) Spinning() bool {
+	return f.Count >= spinningRuns || f.Restless == nil && f.Loop == nil
+}
+
+// Unnamed counts the slow keys that f has no room for.
+func (f finding) Unnamed() int { return f.SlowKeys - len(f.Culprits) }
 
 // plural writes a count with the words for one or for many, as in "2 keys are".
 func plural(n int, one, many string) string {

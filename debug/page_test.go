@@ -44,7 +44,7 @@ func TestAKeysTextIsWhatFmtPrints(t *testing.T) {
 
 func sameAsFmt[K comparable](t *testing.T, keys ...K) {
 	t.Helper()
-	format := newKeyText[K](nil).formatter()
+	format := newKeyText(nil, *new(K)).formatter()
 	for _, key := range keys {
 		if got, want := format(key), fmt.Sprint(key); got != want {
 			t.Errorf("got %q, want %q", got, want)

@@ -7,13 +7,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wakeq/wakeq/internal/roster"
 	"github.com/wakeq/wakeq/queue"
 )
 
 func TestTheRecordsAgreeWithTheirTableAsKeysComeAndGo(t *testing.T) {
 	const history = 50
 	q := queue.New(queue.Config[int]{Clock: stoppedClock{}})
-	in := newInspector(q, Options[int]{History: history})
+	in := newInspector(roster.Of(q), Options[int]{History: history})
 	defer q.Measure(in.record)()
 	random := rand.New(rand.NewPCG(1, 1))
 	var ranLast []int

@@ -27,12 +27,14 @@ const (
 	showGroups  = "groups"
 	showWaits   = "waits"
 	showSlots   = "slots"
+	showSlow    = "slow"
+	showLoops   = "loops"
 )
 
-// The lists of every queue, and those that are empty unless it uses some feature.
+// The lists of every queue, and those that are empty unless it uses some feature or has some trouble.
 var (
 	shows        = []string{showFailing, showBusy, showHot, showBlocked, showGroups}
-	featureShows = []string{showWaits, showSlots}
+	featureShows = []string{showWaits, showSlots, showSlow, showLoops}
 )
 
 // A request is valid query parameters.

@@ -32,6 +32,9 @@ func (r rig[K]) field(parameters string, paths ...string) string {
 			object, _ := v.(map[string]any)
 			return walk(object[path[0]], path[1:])
 		}
+		if v == nil {
+			return nil
+		}
 		all := []any{}
 		for _, element := range v.([]any) {
 			all = append(all, walk(element, path[1:]))

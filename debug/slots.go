@@ -6,9 +6,6 @@ import (
 	"time"
 )
 
-// maxHolders is how many of a slot's holders are named.
-const maxHolders = 5
-
 // slots returns the slots that belong in the answer v to r, or nil if none do.
 func (all registry) slots(r request, v *view) *slotList {
 	var names []string
@@ -35,6 +32,9 @@ func (all registry) slots(r request, v *view) *slotList {
 		return cmp.Or(cmp.Compare(b.Waiting, a.Waiting), cmp.Compare(a.Name, b.Name))
 	}}
 	for _, s := range rows {
+		// Only the list of slots has room for every place.
+		s.Holders = s.Holders[:min(len(s.Holders), topRows)]
+		s.KeptFor = s.KeptFor[:min(len(s.KeptFor), topRows)]
 		longestLines.offer(s)
 	}
 	return &slotList{paging{Matches: len(rows)}, longestLines.sorted()}
@@ -56,31 +56,41 @@ func (all registry) slotsNamed(names []string, now time.Time) map[string]*slot {
 	for _, name := range names {
 		rows[name] = &slot{Name: name, Holders: []claimant{}}
 	}
+	systemNow := time.Now() // read once, or the claims would change their order
 	for _, queue := range all.names {
 		for key, status := range all.queues[queue].claims() {
-			c := claimant{queue, key, onClock(status.Since, now)}
+			c := claimant{queue, key, now.Add(status.Since.Sub(systemNow))}
 			for _, s := range status.Slots {
 				if row := rows[clipGroup(s.Name)]; row != nil {
 					row.Limit = s.Limit
-					row.add(c, status.Held)
+					row.add(c, status.Held, slices.Contains(status.Kept, s.Name))
 				}
 			}
 		}
 	}
+	for _, row := range rows {
+		slices.SortFunc(row.Holders, compareClaimants)
+		slices.SortFunc(row.KeptFor, compareClaimants)
+	}
 	return rows
 }
 
-func (s *slot) add(c claimant, held bool) {
-	earlier := func(a, b claimant) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Key, b.Key)) }
+func compareClaimants(a, b claimant) int {
+	return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Key, b.Key))
+}
+
+func (s *slot) add(c claimant, held, kept bool) {
 	if held {
 		s.Held++
 		s.Holders = append(s.Holders, c)
-		slices.SortFunc(s.Holders, earlier)
-		s.Holders = s.Holders[:min(len(s.Holders), maxHolders)]
 		return
 	}
+	if kept {
+		s.Kept++
+		s.KeptFor = append(s.KeptFor, c)
+	}
 	s.Waiting++
-	if s.First == nil || earlier(c, *s.First) < 0 {
+	if s.First == nil || compareClaimants(c, *s.First) < 0 {
 		s.First = &c
 	}
 }

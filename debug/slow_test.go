@@ -25,7 +25,7 @@ func TestThePageSaysWhichKeysAreSlowAndWhichWaitForThem(t *testing.T) {
 		"2 keys, slow or suspect, until a slow run ends", "1 slow run is in progress, of the 1 allowed. A run is slow after 10s.", "edge/hung Slow")
 	want(t, r.field("", "slow", "overview.running.*.runningSlow", "overview.totals.blockedGroups"), "map[afterSeconds:10 limit:1 running:1] [true] 1")
 	want(t, r.field("group=edge", "group.slow", "group.suspect", "group.slowBlocked", "group.lasting"), "2 true 2 true")
-	r.says("key=edge/hung", "Running Slow", "A run of it has lasted 10s.")
+	r.says("key=edge/hung", "Running Slow", "A run of it has lasted 1m.")
 	r.says("key=edge/a", "Ready Suspect", "when a slow run ends", "as a run of another key of its group has lasted 10s.")
 	want(t, r.field("show=blocked", "list.keys.*.key", "list.keys.*.next.waitsFor"), "[edge/a edge/b] [slow slow]")
 
@@ -35,7 +35,7 @@ func TestThePageSaysWhichKeysAreSlowAndWhichWaitForThem(t *testing.T) {
 
 func TestAQueueWithNoLimitOnSlowWorkSaysNothingOfIt(t *testing.T) {
 	r := plainRig(t, 0)
-	r.Add("a")
+	r.Trigger("add").Add("a") // Add would put the name of this file on the page
 	r.Get()
 	r.clock.Step(time.Hour)
 	want(t, r.field("", "slow"), "<nil>")

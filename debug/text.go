@@ -3,17 +3,36 @@ package debug
 import (
 	"fmt"
 	"hash/crc32"
+	"iter"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// How many bytes of an error and of a group's name are kept, and how many of an error a table shows.
+// How many bytes of an error, a key and a group's name are kept, and how many of an error a table shows.
 const (
 	maxErrorLength = 512
+	maxKeyLength   = 512
 	maxGroupLength = 256
 	briefLength    = 160
 )
+
+// maxNames is how many of a run's causes, a key's objects or a loop's fields are shown.
+const maxNames = 16
+
+// clipAll bounds a list of texts, which may be nil.
+func clipAll(all iter.Seq[string]) (texts []string) {
+	if all == nil {
+		return nil
+	}
+	for text := range all {
+		texts = append(texts, clipError(text))
+		if len(texts) == maxNames {
+			break
+		}
+	}
+	return texts
+}
 
 // clipError bounds a text. The result shares no memory with s, which may be part of a far longer string.
 func clipError(s string) string { return strings.Clone(clipMiddle(s, maxErrorLength)) }
@@ -27,13 +46,22 @@ func clipMiddle(s string, limit int) string {
 	return strings.ToValidUTF8(s[:half]+" … "+s[len(s)-half:], "")
 }
 
-// clipGroup ends a long name with a checksum, so that it still names one group in a link.
-func clipGroup(s string) string {
-	if len(s) <= maxGroupLength {
+func clipGroup(s string) string { return clipName(s, maxGroupLength) }
+func clipKey(s string) string   { return clipName(s, maxKeyLength) }
+
+// clippedKey reports whether clipKey may have made s.
+func clippedKey(s string) bool {
+	return len(s) >= checksumLength && strings.HasPrefix(s[len(s)-checksumLength:], "…")
+}
+
+const checksumLength = len("…00000000")
+
+// clipName ends a long name with a checksum, so that it still names one thing in a link.
+func clipName(s string, limit int) string {
+	if len(s) <= limit {
 		return s
 	}
-	const head = maxGroupLength - len("…00000000")
-	return fmt.Sprintf("%s…%08x", strings.ToValidUTF8(s[:head], ""), crc32.ChecksumIEEE([]byte(s)))
+	return fmt.Sprintf("%s…%08x", strings.ToValidUTF8(s[:limit-checksumLength], ""), crc32.ChecksumIEEE([]byte(s)))
 }
 
 // visible quotes a name if a reader could not otherwise see all of it.
@@ -64,6 +92,8 @@ func grouped[N int | int64](n N) string {
 	}
 	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
 }
+
+func seconds(s float64) string { return length(time.Duration(s * float64(time.Second))) }
 
 // length writes a duration with at most two units.
 func length(d time.Duration) string {

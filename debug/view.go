@@ -63,6 +63,8 @@ type overview struct {
 	Stats     queue.Stats   `json:"stats"`
 	Since     time.Time     `json:"since"` // Register
 	Runs      []reasonCount `json:"runs"`
+	Callers   []askerCount  `json:"callers"`
+	Slow      []entry       `json:"slow"`
 	Timeline  []timeline    `json:"timeline"`
 	Hot       []entry       `json:"hot"`
 	Running   []entry       `json:"running"`
@@ -81,6 +83,7 @@ type overview struct {
 type totals struct {
 	Hot           int `json:"hot"`
 	Running       int `json:"running"`
+	Slow          int `json:"slow"`
 	Failing       int `json:"failing"`
 	Busy          int `json:"busy"`
 	Groups        int `json:"groups"`
@@ -136,7 +139,7 @@ type group struct {
 	Blocked     string    `json:"blocked,omitzero"`
 	PausedUntil time.Time `json:"pausedUntil,omitzero"`
 	ReadySince  time.Time `json:"readySince,omitzero"` // of its key that has been Ready longest
-	NextToken   time.Time `json:"nextToken,omitzero"`  // if its pace blocks it
+	NextToken   time.Time `json:"nextToken,omitzero"`  // if its pace blocks it, or will after its pause
 	Lasting     bool      `json:"lasting,omitzero"`    // it is blocked, and that has lasted or will
 	Slow        int       `json:"slow,omitzero"`       // its Ready keys that are slow or suspect
 	Suspect     bool      `json:"suspect,omitzero"`
@@ -156,7 +159,9 @@ type slot struct {
 	Limit   int        `json:"limit"`
 	Held    int        `json:"held"`
 	Waiting int        `json:"waiting"`
-	Holders []claimant `json:"holders"`        // those that have held it longest
+	Holders []claimant `json:"holders"`       // those that have held it longest
+	Kept    int        `json:"kept,omitzero"` // the free places that are set aside for waiters
+	KeptFor []claimant `json:"keptFor,omitzero"`
 	First   *claimant  `json:"first,omitzero"` // the waiter that has waited longest
 }
 
@@ -188,13 +193,22 @@ type entry struct {
 	LastRun      *run         `json:"lastRun,omitzero"`
 	LastReason   queue.Reason `json:"lastReason,omitzero"` // known without a history too
 	Failing      *failure     `json:"failing,omitzero"`
-	Failures     int          `json:"failures,omitzero"` // Failing.Runs, or with no such record Status.Failures
+	Failures     int          `json:"failures,omitzero"` // Failing.Runs, or Status.Failures if that record was lost
 	ReadySince   time.Time    `json:"readySince,omitzero"`
 	Objects      []string     `json:"objects,omitzero"` // that it waits for
 	Slots        *claim       `json:"slots,omitzero"`
 
 	RecentRuns        int  `json:"recentRuns,omitzero"`
 	RecentRunsPartial bool `json:"recentRunsPartial,omitzero"` // there may have been more
+
+	LastTook    float64 `json:"lastTookSeconds,omitzero"` // by the last run that has ended
+	Restless    *streak `json:"restless,omitzero"`
+	Interrupted *streak `json:"interrupted,omitzero"`
+	Loop        *Loop   `json:"loop,omitzero"`
+
+	LastCallers    []asker `json:"lastCallers,omitzero"` // known without a history too
+	PendingCallers []asker `json:"pendingCallers,omitzero"`
+	TimerCallers   []asker `json:"timerCallers,omitzero"`
 }
 
 type detail struct {
@@ -220,7 +234,8 @@ type run struct {
 	Priority int          `json:"priority"`
 	Hot      bool         `json:"hot"`
 	Waited   float64      `json:"waitedSeconds"`
-	Outcome  string       `json:"outcome,omitzero"` // "succeeded", "failed" or "interrupted", once it has ended
+	Outcome  string       `json:"outcome,omitzero"` // one of outcomeNames, once it has ended
 	Error    string       `json:"error,omitzero"`
 	Causes   []string     `json:"causes,omitzero"`
+	Callers  []asker      `json:"callers,omitzero"`
 }

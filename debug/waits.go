@@ -3,6 +3,7 @@ package debug
 import (
 	"iter"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/wakeq/wakeq/slots"
@@ -17,12 +18,7 @@ func (s *scan[K]) allObjects() map[K][]string {
 }
 
 // objectsOf returns the objects that key waits for.
-func (s *scan[K]) objectsOf(key K) (names []string) {
-	for _, name := range s.allObjects()[key] {
-		names = append(names, clipError(name))
-	}
-	return names
-}
+func (s *scan[K]) objectsOf(key K) []string { return clipAll(slices.Values(s.allObjects()[key])) }
 
 // slotKeys yields the keys that hold slots or wait for them.
 func (in *inspector[K]) slotKeys() iter.Seq2[K, slots.Status] {
@@ -37,7 +33,7 @@ func (in *inspector[K]) claims() iter.Seq2[string, slots.Status] {
 	return func(yield func(string, slots.Status) bool) {
 		format := in.formatter()
 		for key, status := range in.slotKeys() {
-			if !yield(format(key), status) {
+			if !yield(clipKey(format(key)), status) {
 				return
 			}
 		}
