@@ -30,7 +30,9 @@ func main() {
 		log.Fatal(err)
 	}
 	ctx := context.Background()
-	server := http.Server{Handler: serve(deployments(ctx, *keys), certificates(ctx), backups(ctx)), ReadHeaderTimeout: time.Minute}
+	s := serve(deployments(ctx, *keys), certificates(ctx), backups(ctx))
+	s.addSwapped(ctx)
+	server := http.Server{Handler: s, ReadHeaderTimeout: time.Minute}
 	fmt.Printf("http://%s/debug/wakeq\nhttp://%[1]s/metrics\n", listener.Addr())
 	log.Fatal(server.Serve(listener))
 }
@@ -42,8 +44,24 @@ type controller struct {
 	run   func()
 }
 
-// serve starts the controllers, and returns the handler that shows them.
-func serve(controllers ...controller) http.Handler {
+// A site is the page and the series.
+type site struct {
+	http.Handler
+	page     *debug.Handler
+	registry *prometheus.Registry
+}
+
+// addSwapped starts the client-go controllers, which the site finds by itself.
+func (s site) addSwapped(ctx context.Context) {
+	context.AfterFunc(ctx, debug.RegisterAll(s.page, debug.Options[any]{History: 1000}))
+	s.registry.MustRegister(metrics.All())
+	rollouts(ctx)
+	routes(ctx)
+	releases(ctx)
+}
+
+// serve starts the controllers, and returns the site that shows them.
+func serve(controllers ...controller) site {
 	page, registry := new(debug.Handler), prometheus.NewRegistry()
 	for _, c := range controllers {
 		debug.Register(page, c.name, c.queue, debug.Options[string]{History: 10_000})
@@ -55,5 +73,5 @@ func serve(controllers ...controller) http.Handler {
 	mux.Handle("/debug/wakeq/", page)
 	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.Handle("/{$}", http.RedirectHandler("/debug/wakeq", http.StatusFound))
-	return mux
+	return site{mux, page, registry}
 }

@@ -145,7 +145,8 @@ func testOnCall(t *testing.T, browser *rod.Browser) {
 		s.open(s.overview + "&show=failing")
 		s.click("a[rel=next]")
 		for i := range 10 { // A first page that was made afresh would now end at key-039.
-			s.q.AddRateLimited(fmt.Sprint("a-", i))
+			s.q.Add(fmt.Sprint("a-", i))
+			s.run(errors.New("refused"))
 		}
 		s.back()
 		wantPage("key-000", "key-049")

@@ -27,7 +27,9 @@ func TestThePageInChromium(t *testing.T) {
 	odd.queue.Trigger(markup).After(markup, 1<<50, queue.Earliest)
 
 	busy, calm := deployments(t.Context(), 5000), certificates(t.Context())
-	server := httptest.NewServer(http.StripPrefix("/behind/a/proxy", serve(busy, calm, backups(t.Context()))))
+	site := serve(busy, calm, backups(t.Context()))
+	site.addSwapped(t.Context())
+	server := httptest.NewServer(http.StripPrefix("/behind/a/proxy", site))
 	t.Cleanup(server.Close)
 	oddServer := httptest.NewServer(serve(odd))
 	t.Cleanup(oddServer.Close)
@@ -61,6 +63,17 @@ func TestThePageInChromium(t *testing.T) {
 		p.want("#key", restless)
 		p.want("#history", "secrets")
 		p.want("#timers", "resync", "15m")
+	})
+
+	run("it says who has asked for a swapped queue's runs", func(p tab) {
+		p.open(home + "?queue=rollouts")
+		p.want("#findings.well", "Nothing is failing")
+		p.want("#callers tr", "swapped.onReplicaSet swapped.go:", "through dashboard.swapped.enqueueOwner")
+		p.atBothWidths("callers")
+		p.search(restless)
+		p.want("#history .frame", "swapped.onServiceResync swapped.go:")
+		p.want("#timers", "swapped.pauseCanary swapped.go:")
+		p.atBothWidths("asked")
 	})
 
 	run("it pages through the keys of a state", func(p tab) {

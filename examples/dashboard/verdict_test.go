@@ -121,6 +121,26 @@ func testVerdicts(t *testing.T, browser *rod.Browser) {
 		s.wantEach("#findings li a", "b/loop", "a/loop")
 	})
 
+	play("slow loops and slow runs are named, and findings stand apart", plain, func(s scene) {
+		s.q.Add("shop/web")
+		for range 6 {
+			s.q.Get()
+			s.q.Add("shop/web")
+			s.q.Add("shop/healthy")
+			s.clock.Step(25 * time.Second)
+			s.q.Finish("shop/web", nil)
+			s.run(nil)
+		}
+		s.open(s.overview)
+		s.want("#findings", "Every worker has been busy, with shop/web (25s)", "up to 25s, such as shop/healthy", "shop/web has had no rest for 2m 30s")
+		s.want("#slowest", "shop/web", "25s")
+		s.click(".brand")
+		if gap := s.MustEval(`() => { const [a, b] = document.querySelectorAll(".verdict li")
+			return b.getBoundingClientRect().top - a.getBoundingClientRect().bottom }`).Int(); gap < 8 {
+			s.t.Errorf("two findings are %d pixels apart", gap)
+		}
+	})
+
 	isolated := queue.Config[string]{Group: tenant, Slow: queue.Slow{After: 10 * time.Second, Running: 1}}
 	play("slow work is named, with the keys that wait for it", isolated, func(s scene) {
 		s.q.Add("shop/web")

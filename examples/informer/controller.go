@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	listers "k8s.io/client-go/listers/core/v1"
@@ -19,21 +20,26 @@ import (
 	"github.com/wakeq/wakeq/workqueue"
 )
 
-const copyFrom = "example.com/copy-from"
+const (
+	copyFrom = "example.com/copy-from"
+	frozen   = "example.com/frozen"
+)
 
 type controller struct {
-	client  kubernetes.Interface
-	factory informers.SharedInformerFactory
-	lister  listers.ConfigMapLister
-	queue   workqueue.TypedRateLimitingInterface[cache.ObjectName]
+	client     kubernetes.Interface
+	factory    informers.SharedInformerFactory
+	lister     listers.ConfigMapLister
+	namespaces listers.NamespaceLister
+	queue      workqueue.TypedRateLimitingInterface[cache.ObjectName]
 
 	lifetime time.Duration
 }
 
-func newController(client kubernetes.Interface, namespace string, lifetime time.Duration) (*controller, error) {
-	factory := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithNamespace(namespace))
-	configMaps := factory.Core().V1().ConfigMaps()
-	c := &controller{client: client, factory: factory, lister: configMaps.Lister(), lifetime: lifetime}
+func newController(client kubernetes.Interface, namespace string, lifetime, resync time.Duration) (*controller, error) {
+	factory := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithNamespace(namespace),
+		informers.WithCustomResyncConfig(map[metav1.Object]time.Duration{&corev1.Namespace{}: resync}))
+	configMaps, namespaces := factory.Core().V1().ConfigMaps(), factory.Core().V1().Namespaces()
+	c := &controller{client: client, factory: factory, lister: configMaps.Lister(), namespaces: namespaces.Lister(), lifetime: lifetime}
 	c.queue = workqueue.NewTypedRateLimitingQueueWithConfig(
 		workqueue.DefaultTypedControllerRateLimiter[cache.ObjectName](),
 		workqueue.TypedRateLimitingQueueConfig[cache.ObjectName]{Name: "configmaps"})
@@ -41,17 +47,32 @@ func newController(client kubernetes.Interface, namespace string, lifetime time.
 		AddFunc:    func(o any) { c.changed(&corev1.ConfigMap{}, o.(*corev1.ConfigMap)) },
 		UpdateFunc: func(old, o any) { c.changed(old.(*corev1.ConfigMap), o.(*corev1.ConfigMap)) },
 	})
+	if err != nil {
+		return nil, err
+	}
+	_, err = namespaces.Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: c.namespaceUpdated})
 	return c, err
+}
+
+func (c *controller) enqueue(cm *corev1.ConfigMap) { c.queue.Add(cache.MetaObjectToName(cm)) }
+
+// namespaceUpdated is also called at each resync of the namespaces, so that runs every copy.
+func (c *controller) namespaceUpdated(_, namespace any) {
+	all, _ := c.lister.ConfigMaps(namespace.(*corev1.Namespace).Name).List(labels.Everything()) // a lister's List cannot fail
+	for _, cm := range all {
+		if cm.Annotations[copyFrom] != "" {
+			c.enqueue(cm)
+		}
+	}
 }
 
 func (c *controller) changed(old, cm *corev1.ConfigMap) {
 	if cm.Annotations[copyFrom] == "" {
 		return
 	}
-	key := cache.MetaObjectToName(cm)
-	c.queue.Add(key)
+	c.enqueue(cm)
 	if old.Annotations[copyFrom] == "" || old.UID != cm.UID {
-		c.queue.AddAfter(key, c.timeLeft(cm))
+		c.queue.AddAfter(cache.MetaObjectToName(cm), c.timeLeft(cm))
 	}
 }
 
@@ -100,6 +121,9 @@ func (c *controller) sync(ctx context.Context, key cache.ObjectName) error {
 	}
 	if c.timeLeft(cm) <= 0 {
 		return api.Delete(ctx, key.Name, *metav1.NewRVDeletionPrecondition(cm.ResourceVersion))
+	}
+	if namespace, err := c.namespaces.Get(key.Namespace); err != nil || namespace.Annotations[frozen] != "" {
+		return err
 	}
 	base, err := c.lister.ConfigMaps(key.Namespace).Get(from)
 	if err != nil {
