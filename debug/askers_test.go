@@ -13,6 +13,7 @@ func TestTheHandlerIsPickedFromAStack(t *testing.T) {
 		"a.b/util.EnqueueAfter a.b/app.New.func2.1 a.b/app.(*C).pause a.b/app.(*C).sync":   "app.(*C).pause",
 		"a.b/queues.(*Queue).sync a.b/queues.worker":                                       "queues.(*Queue).sync",
 		"a.b/app.enqueue a.b/app.Run.func1 k8s.io/apimachinery/pkg/util/wait.Until main.f": "app.Run.func1",
+		"a.b/app.enqueue a.b/app.New.func1 a.b/app.Run.func1 runtime.goexit":               "app.New.func1",
 		"runtime.goexit": "runtime.goexit",
 	} {
 		var frames []runtime.Frame

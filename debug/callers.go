@@ -46,8 +46,8 @@ var (
 	// informer matches the functions that call an event handler, and plumbing any that only start a goroutine or a loop.
 	informer = regexp.MustCompile(`^k8s\.io/client-go/tools/cache\.`)
 	plumbing = regexp.MustCompile(informer.String() + `|^(runtime|sync|testing|testing/synctest|k8s\.io/apimachinery/pkg/util/wait)\.`)
-	// helper matches the names that a function which only passes a key on mostly has.
-	helper = regexp.MustCompile(`(?i)queue[^.]*$|\.func[\d.]+$`)
+	// A function that only passes a key on mostly has "queue" in its name, or has no name.
+	helper, closure = regexp.MustCompile(`(?i)queue[^.]*$`), regexp.MustCompile(`\.func[\d.]+$`)
 )
 
 // askerOf picks the handler from a stack: the function that an informer has called, or else the nearest that is no helper.
@@ -66,10 +66,11 @@ func askerOf(stack []runtime.Frame) (a asker) {
 	if len(frames) == 0 {
 		return a
 	}
-	for i := 0; handler < 0; i++ {
-		if i == len(frames)-1 || !helper.MatchString(frames[i].Name()) {
-			handler = i
-		}
+	if handler < 0 {
+		handler = slices.IndexFunc(frames, func(f frame) bool { return !helper.MatchString(f.Name()) && !closure.MatchString(f.Name()) })
+	}
+	if handler < 0 {
+		handler = max(slices.IndexFunc(frames, func(f frame) bool { return !helper.MatchString(f.Name()) }), 0)
 	}
 	a.frame, a.Through = frames[handler], append(a.Through, frames[:handler]...)
 	slices.Reverse(a.Through)

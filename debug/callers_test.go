@@ -1,6 +1,7 @@
 package debug_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
@@ -120,6 +121,18 @@ func TestRandomCallsAreEachPutDownToTheirOwnRun(t *testing.T) {
 			want(t, names("key.timerCallers"), "["+setBy+"]")
 		}
 	}
+}
+
+func TestAReconcilerIsNamedAndNotTheWorkerThatCallsIt(t *testing.T) {
+	r := plainRig(t, 0)
+	r.Add("a")
+	ctx, cancel := context.WithCancel(t.Context())
+	r.Run(ctx, 1, func(context.Context, queue.Work[string]) error {
+		r.AddAfter("a", time.Hour)
+		cancel()
+		return nil
+	})
+	want(t, r.callers("key=a", "key.timerCallers.*.function", "key.timerCallers.*.from"), "[func1] [<nil>]")
 }
 
 func TestATriggerNotesNoCallerUnlessItIsTold(t *testing.T) {

@@ -176,8 +176,17 @@ const verdictLines = 4
 // Verdict returns the findings that the index shows.
 func (s summary) Verdict() []finding { return s.Findings[:min(len(s.Findings), verdictLines)] }
 
-// Rest counts the others.
-func (s summary) Rest() int { return len(s.Findings) - len(s.Verdict()) }
+// Rest counts the others, and each loop that they have no room to name.
+func (s summary) Rest() (n int) {
+	for _, f := range s.Findings[len(s.Verdict()):] {
+		if f.Kind == "loops" {
+			n += f.Count
+		} else {
+			n++
+		}
+	}
+	return n
+}
 
 // Gated reports whether a gate keeps something of e's back.
 func (e entry) Gated() bool {

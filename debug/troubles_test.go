@@ -60,6 +60,8 @@ func TestALoopThatTheOwnerKnowsOfIsAFinding(t *testing.T) {
 	}
 	r.says("", "22 more keys loop")
 	want(t, r.field("show=loops", "list.matches"), "32")
+	defer debug.RegisterReport(r.h, "so that there is a first screen", time.Hour)()
+	want(t, strings.Contains(get(r.h, "").Body.String(), "And 28 more."), "true")
 }
 
 func TestSlowKeysAreListedBetweenTheirRunsWithTheRealLength(t *testing.T) {

@@ -57,7 +57,12 @@ func unwind() (s stack) {
 		n := runtime.Callers(skip, pcs[:])
 		i := slices.IndexFunc(pcs[:min(n, len(s))], func(pc uintptr) bool { return !isOwn(pc) })
 		if i >= 0 || n <= len(s) {
-			copy(s[:], pcs[max(i, 0):n])
+			// Above the user's frames may come the library's again, as when Run has called a reconciler.
+			theirs := pcs[max(i, 0):n]
+			if own := slices.IndexFunc(theirs, isOwn); own > 0 {
+				theirs = theirs[:own]
+			}
+			copy(s[:], theirs)
 			return s
 		}
 	}
