@@ -15,7 +15,7 @@ import (
 var keepWorkers = queue.Slow{After: 5 * time.Second, Running: 1}
 
 // BenchmarkSlow is what Config.Slow costs: the production workload beside the same queue without
-// it, and the cycle of 1,000 quick groups beside slow ones that wait for room.
+// it, and the cycle of 1,000 quick groups beside slow ones that wait for a worker.
 func BenchmarkSlow(b *testing.B) {
 	for _, w := range []struct {
 		name  string
@@ -50,9 +50,12 @@ func besideSlowGroups(n int) *queue.Queue[string] {
 	for i := range n + 1 {
 		q.Add(dead(i))
 		q.Get()
+		if i == 0 {
+			clock.Step(keepWorkers.After) // so that further runs may start
+		}
 	}
 	clock.Step(keepWorkers.After)
-	for i := range n {
+	for i := 1; i <= n; i++ {
 		q.Add(dead(i))
 		q.Done(dead(i))
 	}

@@ -24,6 +24,7 @@ const (
 	tick       = time.Second // limiters gain a token in a power of two of these, so that nothing is rounded
 	mixTicks   = 1500
 	lowerShare = 8
+	longestRun = 6 // ticks
 )
 
 var mixLevels = []int{-1, 0, 5}
@@ -38,13 +39,42 @@ type claimant struct {
 	top      int  // the highest priority of those
 	passed   int  // turns of its parent for which it could have been chosen, since it was
 
-	// Turns of its own since one went to a child whose keys were all below its top, with and without room for a slow run.
-	sinceLower map[bool]int
+	lower map[bool]*lowerTurn // the last, of the workers that take any key and of the further ones
+}
+
+// A lowerTurn is one that has gone to a child whose keys were all below its parent's top.
+type lowerTurn struct {
+	priority int
+	run      *mixRun
+	since    []*mixRun // the parent's turns
+	beside   []*mixRun // and its runs that were in progress
+	unclear  bool      // one of those turns was no higher, so there may be a later run of the lower level
+}
+
+// A mixRun lasts from its first tick until its end.
+type mixRun struct {
+	key        *mixKey
+	start, end int
+	regular    bool // it is on a worker that takes any key
+}
+
+// owed returns how many ticks of work the higher levels have yet to get by now, or 0 if that cannot be told.
+func (l *lowerTurn) owed(now int) int {
+	if l.unclear || l.run.end > now || slices.ContainsFunc(l.beside, func(r *mixRun) bool { return r.end >= l.run.end }) {
+		return 0
+	}
+	owed := (lowerShare - 1) * (l.run.end - l.run.start)
+	for _, r := range slices.Concat(l.beside, l.since) {
+		if r.end <= now {
+			owed -= r.end - r.start
+		}
+	}
+	return owed
 }
 
 func (c *claimant) child(name string) *claimant {
 	c.children++
-	return &claimant{name: name, parent: c, sinceLower: map[bool]int{}}
+	return &claimant{name: name, parent: c, lower: map[bool]*lowerTurn{}}
 }
 
 type mixTenant struct {
@@ -75,20 +105,21 @@ type mix struct {
 	twins   map[*rate.Limiter]*rate.Limiter // only the mix takes their tokens
 	keys    []*mixKey
 	all     []*claimant
-	idle    int // workers
+	runs    []*mixRun // in progress
+	workers int
 	hasSlow bool
 }
 
 func newMix(seed int) *mix {
 	r := rand.New(rand.NewPCG(uint64(seed), 19))
-	m := &mix{clock: &stillClock{now: epoch}, twins: map[*rate.Limiter]*rate.Limiter{}, idle: 1 + r.IntN(6), hasSlow: seed%3 == 2}
+	m := &mix{clock: &stillClock{now: epoch}, twins: map[*rate.Limiter]*rate.Limiter{}, workers: 1 + r.IntN(6), hasSlow: seed%3 == 2}
 	limiter := func(slowest int) *rate.Limiter {
 		limit, burst := rate.Limit(1)/rate.Limit(int(1)<<r.IntN(slowest)), 1+r.IntN(3)
 		l := rate.NewLimiter(limit, burst)
 		m.twins[l] = rate.NewLimiter(limit, burst)
 		return l
 	}
-	root := &claimant{name: "the queue", sinceLower: map[bool]int{}}
+	root := &claimant{name: "the queue", lower: map[bool]*lowerTurn{}}
 	shared, sharedPace := root.child("the shared limiter"), limiter(3)
 	m.all = []*claimant{root, shared}
 	tenants := map[string]*mixTenant{}
@@ -125,7 +156,7 @@ func newMix(seed int) *mix {
 		m.cfg.Pace = limiter(2)
 	}
 	if m.hasSlow {
-		m.cfg.Slow = queue.Slow{After: 3 * tick, Running: 1 + r.IntN(m.idle)}
+		m.cfg.Slow = queue.Slow{After: 3 * tick, Running: 1 + r.IntN(m.workers)}
 	}
 	m.q = queue.New(m.cfg)
 	for _, t := range tenants {
@@ -139,7 +170,7 @@ func (m *mix) addKeys(r *rand.Rand, t *mixTenant) {
 	for i := range 1 + r.IntN(6) {
 		k := &mixKey{claimant: t.child(fmt.Sprint("key ", len(m.keys))), tenant: t, priority: mixLevels[r.IntN(len(mixLevels))], takes: 1}
 		if r.IntN(4) == 0 {
-			k.takes += r.IntN(6)
+			k.takes += r.IntN(longestRun)
 		}
 		if i > 0 && r.IntN(3) == 0 {
 			k.rest = 1 + r.IntN(40)
@@ -170,19 +201,33 @@ func (m *mix) endRuns(now int) {
 			m.pauseTenant(k.tenant)
 			k.running, k.next = false, now+k.rest
 			k.tenant.running--
-			m.idle++
 		}
 	}
+	m.runs = slices.DeleteFunc(m.runs, func(r *mixRun) bool { return r.end <= now })
 }
 
 func (m *mix) hasToken(l *rate.Limiter) bool {
 	return l == nil || m.twins[l].TokensAt(m.clock.Now()) >= 1
 }
 
+// hasRoom reports whether a worker that takes any key is free.
+func (m *mix) hasRoom() bool {
+	regular := 0
+	for _, r := range m.runs {
+		if r.regular {
+			regular++
+		}
+	}
+	return !m.hasSlow || regular < m.cfg.Slow.Running
+}
+
 // survey works out who may start.
 func (m *mix) survey() {
 	for _, c := range m.all {
 		c.mayStart, c.top = false, math.MinInt
+	}
+	if !m.hasRoom() && m.q.Stats().SlowRuns == 0 {
+		return
 	}
 	for key, k := range m.keys {
 		t := k.tenant
@@ -196,34 +241,34 @@ func (m *mix) survey() {
 	}
 }
 
-// play calls check for each try to start a run, after a survey. The key is nil if none has started.
-func (m *mix) play(check func(k *mixKey, room bool) error) error {
+// play calls check for each try to start a run, after a survey. The run is nil if none has started.
+func (m *mix) play(check func(*mixRun) error) error {
 	for now := range mixTicks {
 		m.endRuns(now)
-		for m.idle > 0 {
+		for len(m.runs) < m.workers {
 			m.survey()
-			room := !m.hasSlow || m.q.Stats().SlowRuns < m.cfg.Slow.Running
-			var k *mixKey
+			var r *mixRun
 			if w, ok := m.q.TryNext(); ok {
-				k = m.keys[w.Key]
+				r = &mixRun{key: m.keys[w.Key], start: now, end: now + m.keys[w.Key].takes, regular: m.hasRoom()}
 			}
-			if err := check(k, room); err != nil {
+			if err := check(r); err != nil {
 				return fmt.Errorf("at tick %d %w", now, err)
 			}
-			if k == nil {
+			if r == nil {
 				break
 			}
-			m.start(k, now)
+			m.start(r)
 		}
 		m.clock.step(tick)
 	}
 	return nil
 }
 
-func (m *mix) start(k *mixKey, now int) {
-	k.ready, k.running, k.next = false, true, now+k.takes
+func (m *mix) start(r *mixRun) {
+	k := r.key
+	k.ready, k.running, k.next = false, true, r.end
 	k.tenant.running++
-	m.idle--
+	m.runs = append(m.runs, r)
 	for _, l := range []*rate.Limiter{m.cfg.Pace, k.tenant.limits.Pace} {
 		if l != nil {
 			m.twins[l].AllowN(m.clock.Now(), 1)
@@ -231,11 +276,11 @@ func (m *mix) start(k *mixKey, now int) {
 	}
 }
 
-func eachMix(t *testing.T, check func(m *mix, k *mixKey, room bool) error) {
+func eachMix(t *testing.T, check func(*mix, *mixRun) error) {
 	failed := 0
 	for seed := range *mixes {
 		m := newMix(*firstSeed + seed)
-		if err := m.play(func(k *mixKey, room bool) error { return check(m, k, room) }); err != nil {
+		if err := m.play(func(r *mixRun) error { return check(m, r) }); err != nil {
 			if failed++; failed == 1 {
 				t.Errorf("seed %d: %v", *firstSeed+seed, err)
 			}
@@ -246,20 +291,34 @@ func eachMix(t *testing.T, check func(m *mix, k *mixKey, room bool) error) {
 	}
 }
 
-func TestLowerKeysGetAtMostOneInEightOfTheTurnsOfAGroupALimiterOrTheQueue(t *testing.T) {
-	eachMix(t, func(_ *mix, k *mixKey, room bool) error {
-		if k == nil {
+// runsIn returns the runs in progress that are a claimant's, on one kind of worker.
+func (m *mix) runsIn(parent *claimant, regular bool) (runs []*mixRun) {
+	for _, r := range m.runs {
+		for c := r.key.claimant; c != nil; c = c.parent {
+			if c == parent && r.regular == regular {
+				runs = append(runs, r)
+			}
+		}
+	}
+	return runs
+}
+
+func TestLowerKeysGetAtMostAnEighthOfTheTurnsAndTheTimeOfAGroupALimiterOrTheQueue(t *testing.T) {
+	eachMix(t, func(m *mix, r *mixRun) error {
+		if r == nil {
 			return nil
 		}
-		for c := k.claimant; c.parent != nil; c = c.parent {
-			since, begun := c.parent.sinceLower[room]
-			switch {
-			case c.top < c.parent.top && begun && since < lowerShare-1:
-				return fmt.Errorf("%s passed a higher key in %s, %d turns after the last that did", c.name, c.parent.name, since+1)
-			case c.top < c.parent.top:
-				c.parent.sinceLower[room] = 0
-			case begun:
-				c.parent.sinceLower[room]++
+		for c := r.key.claimant; c.parent != nil; c = c.parent {
+			last := c.parent.lower[r.regular]
+			switch lower := c.top < c.parent.top; {
+			case lower && last != nil && len(last.since) < lowerShare-1:
+				return fmt.Errorf("%s passed a higher key in %s, %d turns after the last that did", c.name, c.parent.name, len(last.since)+1)
+			case lower && last != nil && c.parent.top > last.priority && last.owed(r.start) > 0:
+				return fmt.Errorf("%s passed a higher key in %s, which was owed %d ticks of work", c.name, c.parent.name, last.owed(r.start))
+			case lower:
+				c.parent.lower[r.regular] = &lowerTurn{priority: c.top, run: r, beside: m.runsIn(c.parent, r.regular)}
+			case last != nil:
+				last.since, last.unclear = append(last.since, r), last.unclear || c.top <= last.priority
 			}
 		}
 		return nil
@@ -267,14 +326,12 @@ func TestLowerKeysGetAtMostOneInEightOfTheTurnsOfAGroupALimiterOrTheQueue(t *tes
 }
 
 func TestWhoeverMayStartDoesSoWithinABoundedNumberOfTurns(t *testing.T) {
-	eachMix(t, func(m *mix, k *mixKey, _ bool) error {
-		if k == nil {
+	eachMix(t, func(m *mix, r *mixRun) error {
+		if r == nil {
 			return nil
 		}
-		each := lowerShare * len(mixLevels)
-		if m.hasSlow { // a group's slow keys and its others wait apart, and the turn of either may go to the other
-			each *= 4
-		}
+		// A lower level's turn may have to wait for seven of the longest runs' worth of the shortest to end.
+		k, each := r.key, ((lowerShare-1)*longestRun+m.workers)*len(mixLevels)
 		var served []*claimant
 		for c := k.claimant; c != nil; c = c.parent {
 			c.passed, served = 0, append(served, c)
@@ -292,11 +349,11 @@ func TestWhoeverMayStartDoesSoWithinABoundedNumberOfTurns(t *testing.T) {
 }
 
 func TestARunStartsIfAndOnlyIfItsLimitsLetIt(t *testing.T) {
-	eachMix(t, func(m *mix, k *mixKey, _ bool) error {
+	eachMix(t, func(m *mix, r *mixRun) error {
 		switch {
-		case k != nil && !k.mayStart:
-			return fmt.Errorf("%s ran against a limit", k.name)
-		case k == nil && m.all[0].mayStart:
+		case r != nil && !r.key.mayStart:
+			return fmt.Errorf("%s ran against a limit", r.key.name)
+		case r == nil && m.all[0].mayStart:
 			return fmt.Errorf("a worker got nothing, though a key of priority %d may start", m.all[0].top)
 		}
 		return nil

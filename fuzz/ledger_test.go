@@ -57,6 +57,7 @@ type account struct {
 	overran bool          // it has
 	slow    bool          // the key is known to be
 	slowRun bool          // the run is known to count as slow
+	regular bool          // the run is one of Slow.Running
 
 	runs        int // that have started
 	applied     int // the last that ended with no error
@@ -233,7 +234,7 @@ func (l *ledger) endRun(a *account, failed bool) {
 	if a.running, a.failed = false, failed; !failed {
 		a.applied = a.runs
 	}
-	a.slow, a.slowRun = a.slow && a.overran, false
+	a.slow, a.slowRun, a.regular = a.slow && a.overran, false, false
 	if a.counted {
 		l.running[a.group]--
 	}
@@ -298,13 +299,18 @@ func (l *ledger) handOut(w model.Work) error {
 	return l.admit(a)
 }
 
-// admit holds a run that starts against the pauses, the cap on slow runs and its group's cap.
+// admit holds a run that starts against the pauses, what further workers may do, and its group's cap.
 func (l *ledger) admit(a *account) error {
 	if l.paused {
 		return fmt.Errorf("%s ran while the queue was paused", a.key)
 	}
-	if a.slow && l.slowRuns() >= l.slow.Running {
-		return fmt.Errorf("%s ran with no room for a slow run", a.key)
+	regularRuns, slowRuns := l.runs()
+	a.regular = l.slow.After == 0 || regularRuns < l.slow.Running
+	if !a.regular && a.slow {
+		return fmt.Errorf("%s is slow, and ran on a further worker", a.key)
+	}
+	if !a.regular && slowRuns == 0 && !l.suspects() {
+		return fmt.Errorf("%s ran on a further worker while no run was slow", a.key)
 	}
 	a.slowAt, a.overran, a.slowRun = model.Later(l.now, l.slow.After), false, a.slow
 	if _, moved := l.moved[a.key]; moved {
@@ -322,13 +328,16 @@ func (l *ledger) admit(a *account) error {
 	return nil
 }
 
-func (l *ledger) slowRuns() (n int) {
+func (l *ledger) runs() (regular, slow int) {
 	for _, a := range l.accounts {
+		if a.regular {
+			regular++
+		}
 		if a.slowRun {
-			n++
+			slow++
 		}
 	}
-	return n
+	return regular, slow
 }
 
 // await returns the check for when an Await of the keys' accounts, which begins now, returns nil:
@@ -386,7 +395,8 @@ func TestTheLedgerRefusesEachBrokenPromise(t *testing.T) {
 		{"add k; pause", "add", "while the queue was paused"},
 		{"add k; pausegroup - 2s; step 1s", "add", "while its group was paused"},
 		{"config group cap=*:1; add other; next -> other; add k", "add", "over its group's cap"},
-		{"config slow=1s/1; add k; next; add other; next -> other; step 1s; add k; done k", "add", "no room for a slow run"},
+		{"config slow=1s/1; add k; next; step 1s; add k; add other; done k; next -> other", "add", "is slow, and ran on a further worker"},
+		{"config slow=1s/1; add other; next -> other; add k", "add", "while no run was slow"},
 		{"add k; await k", "", "before the event of k was applied"},
 		{"add k; next; add k; await k; done k", "", "before the event of k was applied"},
 	} {

@@ -59,7 +59,7 @@ type Config[K comparable] struct {
 	// tracked while it has a Ready or running key or a pause, and until its Pace would be
 	// full again, so the rate holds even if each call makes a new limiter. [Queue.RefreshLimits] asks again.
 	GroupLimits func(group string) Limits
-	// Slow keeps some workers for quick runs, whatever hangs.
+	// Slow adds workers for quick keys while others hang.
 	Slow Slow
 	// Observe is told, in order, of every change of a key's State and every raise.
 	Observe func(Transition[K])
@@ -75,17 +75,17 @@ type Limits struct {
 	Pace *rate.Limiter
 }
 
-// Slow caps the runs that take long. Set Running below the number of workers, and the rest are
-// kept for quick work: they idle when all work is slow.
+// Slow puts further workers to use for quick keys. Set Running to the number of workers that you have, and
+// start a few more. The first Running take any key, in the usual order. The others start a run only while
+// some run is slow, and only of a key that is neither slow nor suspect. So no choice of After makes keys wait
+// longer than with Running workers alone.
 //
-// A key is slow from when its run has lasted After, until a run of it ends sooner, or it is Idle
-// or removed. When one turns slow, the other Ready keys of its group may become suspect, and are
-// then treated alike. While Running or more runs are slow, or began with such a key, those keys
-// stay Ready, in their order. No run is stopped, so a key that has not been seen to be slow can
-// still take a kept worker.
+// A key is slow from when its run has lasted After, until a run of it ends sooner, or it is Idle or removed.
+// When one turns slow, the other keys of its group are suspect until one of the group's runs is quick. No run
+// is stopped, so a key that has not been seen to be slow can keep a further worker for one run.
 type Slow struct {
 	After   time.Duration // a run that lasts this long is slow; 0 turns it off
-	Running int           // how many slow runs there may be at one time; at least 1
+	Running int           // how many workers take any key; at least 1
 }
 
 // Debounce holds a key's events until none has come for Quiet, but for at most Max

@@ -80,6 +80,7 @@ func ExampleSlow() {
 	q.Add("hangs")
 	q.Add("times-out")
 	q.Get()
+	clock.Step(5 * time.Second) // the first run is slow, so a second may start
 	q.Get()
 	clock.Step(time.Minute)
 	q.Finish("times-out", context.DeadlineExceeded)

@@ -58,13 +58,13 @@ func (in inside[K]) GiveUp(key K, err error) {
 	q := in.q
 	q.lock()
 	defer q.unlock()
-	if run, ok := q.m.FindRun(q.now(), key); ok {
+	if run, ok := q.m.FindRun(q.runTime(), key); ok {
 		q.m.Succeed(run, err)
 	}
 }
 
 func (in inside[K]) Abandon(key K, err error) {
-	in.q.locked(func() { in.q.m.Done(in.q.now(), key, err) })
+	in.q.locked(func() { in.q.m.Done(in.q.runTime(), key, err) })
 }
 
 func (inside[K]) RetryAfterIn(err error) time.Duration { return retryAfterIn(err) }

@@ -60,8 +60,8 @@ type GroupStatus struct {
 	Limit          int       // Limits.Running, or 0
 	Blocked        string    // "group-pause", "group-running" or "group-pace", the first that holds; or ""
 	PausedUntil    time.Time // zero if it is not paused
-	Slow           int       // the Ready keys that are slow or suspect, whether or not there is room for them
-	Suspect        bool      // some are suspect
+	Slow           int       // the Ready keys that are slow or suspect, whether or not a worker is free for them
+	Suspect        bool      // its keys are suspect: see [Slow]
 }
 
 // Groups yields each group that has a Ready or running key or a pause, in no order.

@@ -72,6 +72,14 @@ func (q *core[K]) now() machine.Time {
 	return machine.Unread
 }
 
+// runTime is now for a call that starts or ends a run.
+func (q *core[K]) runTime() machine.Time {
+	if q.m.RunsNeedTime() {
+		return q.clock.read()
+	}
+	return machine.Unread
+}
+
 // lock starts every call but those that may join the burst.
 func (q *core[K]) lock() {
 	q.mu.Lock()

@@ -147,8 +147,8 @@ func TestABlockedWorkerWakesWhenASuspicionLapses(t *testing.T) {
 			q.Add(key)
 		}
 		take(t, q)
-		q.Done(take(t, q).Key)
 		time.Sleep(time.Second)
+		q.Done(take(t, q).Key)
 		want(t, "the key", q.Explain("a/healthy").String(), "{state=Ready pending=add group=a blocked=slow suspect=true}")
 		want(t, "the counts", q.Stats().String(), "{ready=1 running=1 blocked=1 slow=1 slowRuns=1}")
 		start := time.Now()

@@ -58,8 +58,8 @@ type Stats struct {
 	Paused  bool // between Pause and Resume
 	Blocked int  // the Ready keys whose group is blocked, and those in Slow
 
-	Slow     int // the Ready keys that wait only for room for a slow run
-	SlowRuns int // the runs that count against [Slow.Running]
+	Slow     int // the Ready keys that further workers pass over, as they are slow or suspect
+	SlowRuns int // the runs that have lasted [Slow.After], or began with a slow or suspect key
 }
 
 // Stats returns the counts at one moment, with every overdue timer fired.

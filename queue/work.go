@@ -42,7 +42,7 @@ func (q *Queue[K]) TryNext() (Work[K], bool) {
 	var w machine.Work[K]
 	q.lock()
 	defer q.unlock()
-	now := q.now()
+	now := q.runTime()
 	for called := now; !q.handOut(now, &w); now = q.nextBatch() {
 		if !q.m.Behind(min(called, now)) && !q.m.CanStart() {
 			return Work[K]{}, false
@@ -58,7 +58,7 @@ func (q *core[K]) work(w *machine.Work[K]) Work[K] {
 func (q *core[K]) next(ctx context.Context, w *machine.Work[K]) error {
 	q.lock()
 	defer q.unlock()
-	for now := q.now(); ; {
+	for now := q.runTime(); ; {
 		switch err := ctx.Err(); {
 		case err != nil:
 			return err
@@ -72,7 +72,7 @@ func (q *core[K]) next(ctx context.Context, w *machine.Work[K]) error {
 		default:
 			q.deserted = false
 			q.blockWorker(now, ctx.Done())
-			now = q.now()
+			now = q.runTime()
 			q.woke = now
 		}
 	}
@@ -82,7 +82,7 @@ func (q *core[K]) next(ctx context.Context, w *machine.Work[K]) error {
 func (q *core[K]) nextBatch() machine.Time {
 	q.wakeAndUnlock()
 	q.lock()
-	return q.now()
+	return q.runTime()
 }
 
 // handOut starts a run, if a batch of work finds a key that may start.
@@ -120,7 +120,7 @@ func (q *core[K]) secureTokens(offer *machine.Offer) bool {
 func (q *Queue[K]) Done(key K) {
 	q.lock()
 	defer q.unlock()
-	q.m.Done(q.now(), key, nil)
+	q.m.Done(q.runTime(), key, nil)
 }
 
 // Finish ends key's run, as Done does, and deals with its outcome. It does nothing
@@ -148,7 +148,7 @@ func (q *Queue[K]) finish(key K, err error, priority *int) {
 	if err == nil {
 		q.lock()
 		defer q.unlock()
-		if run, ok := q.m.FindRun(q.now(), key); ok {
+		if run, ok := q.m.FindRun(q.runTime(), key); ok {
 			q.limiter.Load().Forget(key)
 			q.noteForget(key)
 			q.m.Succeed(run, nil)

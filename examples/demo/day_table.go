@@ -14,8 +14,8 @@ import (
 
 const dayTitle = `6. A bad day for 50 tenants on 16 workers: 20 hang, as do 3 objects of a healthy one, one is over its quota,
    one is banned, and one key loops. Each queue has a cap of 2 runs a tenant, a pace, a pause and a throttle.
-   wakeq has its own, and Slow{After: 5s, Running: 14}. The other two have the four built into the worker
-   loop, which takes a key and puts it back if it may not start.`
+   wakeq has its own, two further workers, and Slow{After: 5s, Running: 16}. The other two have the four
+   built into the worker loop, which takes a key and puts it back if it may not start.`
 
 // A column is how one controller fared.
 type column struct {
@@ -39,7 +39,7 @@ func liveDays(t *testing.T) (d days) {
 	}
 	play(&d.clientGo, "client-go", guarded(newClientGo))
 	play(&d.controllerRuntime, "controller-runtime", guarded(newControllerRuntime))
-	play(&d.wakeq, "wakeq", onWakeq(keepWorkers))
+	play(&d.wakeq, "wakeq", onWakeq(isolation))
 	play(&d.withoutSlow, "wakeq, no Slow", onWakeq(queue.Slow{}))
 	play(&d.unguarded, "client-go, unguarded", unguarded(newClientGo))
 	wg.Wait()

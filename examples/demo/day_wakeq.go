@@ -23,8 +23,11 @@ const (
 
 func newPace() *rate.Limiter { return rate.NewLimiter(rate.Every(callGap), 1) }
 
-// keepWorkers is the one defence that the other queues have no match for.
-var keepWorkers = queue.Slow{After: 5 * time.Second, Running: workers - 2}
+// isolation is the one defence that the other queues have no match for.
+var isolation = queue.Slow{After: 5 * time.Second, Running: workers}
+
+// wakeq has these workers without Slow too, which shows that it is not they that help.
+const furtherWorkers = workers / 8
 
 // onWakeq defends itself with its Config, and PauseGroup for the ban.
 func onWakeq(slow queue.Slow) controller {
@@ -50,7 +53,7 @@ func startWakeq(d *day, slow queue.Slow) (event func(object), stop func()) {
 		poll.At(key, d.nextPoll(key), queue.Earliest)
 		poll.Every(key, pollEvery)
 	}
-	go q.Run(context.Background(), workers, func(_ context.Context, w queue.Work[object]) error {
+	go q.Run(context.Background(), workers+furtherWorkers, func(_ context.Context, w queue.Work[object]) error {
 		d.read(w.Key)
 		err := d.call(w.Key)
 		if ban, ok := errors.AsType[retryAfter](err); ok {

@@ -46,9 +46,9 @@ func TestDemo(t *testing.T) {
 		}
 	})
 
-	t.Run("the kept workers cost only their share when all work is slow", func(t *testing.T) {
-		if with, without := d.wakeq.allSlow.calls, d.withoutSlow.allSlow.calls; with*workers < without*keepWorkers.Running {
-			t.Errorf("%d calls, and %d without Slow", with, without)
+	t.Run("Slow costs nothing when all work is slow", func(t *testing.T) {
+		if ours, plain := d.wakeq.allSlow.calls, d.unguarded.allSlow.calls; ours < plain {
+			t.Errorf("%d calls, and %d on as many plain workers", ours, plain)
 		}
 	})
 

@@ -60,15 +60,15 @@ func TestUnreachableClustersLeaveWorkersForTheOthers(t *testing.T) {
 	}
 }
 
-func keepingWorkers() *queue.Queue[string] {
+func addingWorkers() *queue.Queue[string] {
 	q := queue.New(queue.Config[string]{
 		Group: tenantOf,
-		Slow:  queue.Slow{After: 5 * time.Second, Running: 14}, // of 16 workers
+		Slow:  queue.Slow{After: 5 * time.Second, Running: 16}, // and start 18 workers
 	})
 	return q
 }
 
-func TestKeptWorkersServeAHealthyTenantBesideMoreDeadOnesThanACapCanHold(t *testing.T) {
+func TestFurtherWorkersServeAHealthyTenantBesideMoreDeadOnesThanACapCanHold(t *testing.T) {
 	polls := func(build func() *queue.Queue[string]) (n int) {
 		synctest.Test(t, func(*testing.T) {
 			q := build()
@@ -76,7 +76,7 @@ func TestKeptWorkersServeAHealthyTenantBesideMoreDeadOnesThanACapCanHold(t *test
 				addAll(q, keysOf(fmt.Sprint("dead", cluster), 10))
 			}
 			addAll(q, keysOf("healthy", 100))
-			n = len(runsOf(serve(q, 16, time.Hour-time.Millisecond, func(ctx context.Context, w queue.Work[string]) error {
+			n = len(runsOf(serve(q, 18, time.Hour-time.Millisecond, func(ctx context.Context, w queue.Work[string]) error {
 				if q.Trigger("poll").Every(w.Key, time.Minute); tenantOf(w.Key) == "healthy" {
 					return take(ctx, 100*time.Millisecond)
 				}
@@ -85,7 +85,7 @@ func TestKeptWorkersServeAHealthyTenantBesideMoreDeadOnesThanACapCanHold(t *test
 		})
 		return n
 	}
-	if kept, capped := polls(keepingWorkers), polls(isolated); kept < 5800 || capped > 600 {
+	if kept, capped := polls(addingWorkers), polls(isolated); kept < 5800 || capped > 600 {
 		t.Errorf("of 6,000 polls, %d ran with Slow and %d with a cap, want nearly all and under a tenth", kept, capped)
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/wakeq/wakeq/internal/order"
 )
 
-// Check panics if the Set is damaged. It is given the number of Ready keys and of runs in each group, and of slow runs.
-func (s *Set) Check(ready, running map[order.Group]int32, slowRuns int) {
+// Check panics if the Set is damaged. It is given the number of Ready keys and of runs in each group, and the runs that it has timed.
+func (s *Set) Check(ready, running map[order.Group]int32, timed []Run) {
 	must := invariants.Must
 	s.groups.Check()
 	users := map[*Pace]int{}
@@ -24,7 +24,7 @@ func (s *Set) Check(ready, running map[order.Group]int32, slowRuns int) {
 			continue
 		}
 		must(l.group == g && (l.pausedUntil != mono.Unread) == (l.own == GroupPause), "limits know their group and its pause")
-		must(l.isSuspect() == l.turns.State().Suspect && (!l.isSuspect() || s.quickKeys(g) > 0), "a suspect group has a suspect")
+		must(l.isSuspect() == l.turns.State().Suspect && (!l.isSuspect() || ready[g]+running[g] > 0), "a suspect group has a key")
 		must(s.lapse(l) == mono.Never || l.alarm.isSet() && l.alarm.when <= s.lapse(l), "a suspicion has an alarm")
 		if l.own == GroupPause {
 			pausedKeys += int(ready[g])
@@ -47,7 +47,11 @@ func (s *Set) Check(ready, running map[order.Group]int32, slowRuns int) {
 			paceAlarms++
 		}
 	}
-	must(slowRuns == s.slowRuns, "the slow runs are counted")
+	runs := Set{cfg: s.cfg}
+	for _, r := range timed {
+		runs.count(&r, 1)
+	}
+	must(runs.slowRuns == s.slowRuns && runs.regularRuns == s.regularRuns && s.regularRuns <= max(s.cfg.Slow.Running, 0), "the runs are counted")
 	must(pausedKeys == s.pausedKeys, "the keys behind a pause are counted")
 	must(len(s.unread) > 0 || paceAlarms == s.waitedFor && (s.alarms.tree == nil || groupAlarms+paceAlarms == s.alarms.tree.Len()),
 		"every alarm has an owner")

@@ -77,9 +77,6 @@ func (s *Set) touch(g order.Group) {
 // Join moves a key from the order's inbox to its group. It may call Config.Ask.
 func (s *Set) Join(slot int32, name string, priority int, kind order.Kind) {
 	g := s.track(name)
-	if s.cfg.Slow.After > 0 && s.groupsSeen < 2 {
-		s.noteGroup(name)
-	}
 	if kind == order.Slow {
 		s.confine(s.needLimits(g))
 	}
@@ -247,7 +244,7 @@ func (s *Set) apply(now mono.Time, l *limits, g *group) {
 		s.stopped, s.resumed = l.own == GroupPause, max(s.resumed, l.resumed)
 	}
 
-	if l.isSuspect() && s.quickKeys(l.group) == 0 {
+	if g.ready == 0 && s.running.Get(int32(l.group)) == 0 {
 		l.suspectSince = mono.Unread
 	}
 
@@ -285,7 +282,6 @@ func (s *Set) Compact() bool {
 	}
 	s.limits.Trim(s.groups.Top() + 1)
 	s.running.Trim(s.groups.Top() + 1)
-	s.quickEnds.Trim(s.groups.Top() + 1)
 	s.Order.TrimGroups(order.Group(s.groups.Top()))
 	return s.groups.Top() < top
 }

@@ -52,10 +52,14 @@ type Set struct {
 
 // New returns a Set with no keys.
 func New(cfg Config) Set {
-	return Set{
+	s := Set{
 		Order: order.New(cfg.Grouped), cfg: cfg, resumed: mono.Unread, groups: table.New[string, group](),
 		alarms: alarms{next: mono.Never}, slowness: slowness{lastSlowEnd: mono.Unread},
 	}
+	if cfg.Slow.After > 0 {
+		s.Order.UseNumbers() // which keep slow keys and the others in one line
+	}
+	return s
 }
 
 // A Blocker is a reason why a Ready key may not start, beside a pause or the pace of the whole queue.
@@ -67,7 +71,7 @@ const (
 	GroupPause
 	GroupRunning
 	GroupPace
-	NoRoom // for a slow run
+	NoRoom // for a regular run, and the key is slow or suspect
 )
 
 func (b Blocker) String() string {
@@ -80,7 +84,7 @@ func (s *Set) Blocker(slot int32, kind order.Kind) Blocker {
 		return GroupPause
 	}
 	l := s.limitsOf(s.Order.GroupOf(slot))
-	if l.blocker() == NotBlocked && s.noRoom && (kind == order.Slow || l.isSuspect()) {
+	if l.blocker() == NotBlocked && s.onlyExtra() && (kind == order.Slow || l.isSuspect()) {
 		return NoRoom
 	}
 	return l.blocker()
@@ -95,7 +99,7 @@ func (s *Set) Blocked(ready int) int {
 }
 
 // hasTurn reports whether some of the Ready keys has only the queue's Pace to pass.
-func (s *Set) hasTurn(ready int) bool { return !s.paused && ready > s.Blocked(ready) }
+func (s *Set) hasTurn(ready int) bool { return !s.paused && ready > s.Blocked(ready) && s.hasWorker() }
 
 // CanStart reports whether some of the Ready keys may start, for all that is known of the paces.
 func (s *Set) CanStart(ready int) bool {

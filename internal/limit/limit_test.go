@@ -22,7 +22,11 @@ func newRig(t *testing.T, cfg Config, groups ...string) *rig {
 	cfg.Grouped = true
 	r := &rig{T: t, set: New(cfg), ready: len(groups)}
 	for slot, name := range groups {
-		r.set.Order.Push(int32(slot), 0, order.Quick)
+		if r.set.Order.Numbered() {
+			r.set.Order.Insert(int32(slot), 0, order.Quick, int64(1+slot))
+		} else {
+			r.set.Order.Push(int32(slot), 0)
+		}
 		r.set.Join(int32(slot), name, 0, order.Quick)
 	}
 	r.set.Settle(0, false)
@@ -108,18 +112,16 @@ func TestAGroupWithNoKeysIsTrackedUntilItsPaceWouldBeFull(t *testing.T) {
 	}
 }
 
-func TestASlowRunCastsSuspicionOnlyIfItIsNewsAndThereAreOtherGroups(t *testing.T) {
+func TestASlowRunCastsSuspicionOnlyIfItIsNews(t *testing.T) {
 	for _, c := range []struct {
-		last  string // group
 		known order.Kind
 		want  Blocker
 		alarm mono.Time
 	}{
-		{"b", order.Quick, NoRoom, (1 + patience) * second},
-		{"b", order.Slow, NotBlocked, mono.Never},
-		{"a", order.Quick, NotBlocked, mono.Never},
+		{order.Quick, NoRoom, (1 + patience) * second},
+		{order.Slow, NotBlocked, mono.Never},
 	} {
-		r := newRig(t, Config{Slow: Slow{After: time.Second, Running: 1}}, "a", "a", c.last)
+		r := newRig(t, Config{Slow: Slow{After: time.Second, Running: 1}}, "a", "a")
 		run := r.set.Time(0, r.start(0, 0), c.known)
 		r.pass(run.SlowAt)
 		r.set.Overrun(r.now, &run, c.known)

@@ -5,39 +5,37 @@ import (
 
 	"github.com/wakeq/wakeq/internal/mono"
 	"github.com/wakeq/wakeq/internal/order"
-	"github.com/wakeq/wakeq/internal/paged"
 )
 
-// Slow is the cap on slow runs. The zero value is none.
+// Slow says what further workers may do. The zero value makes no difference between workers.
 type Slow struct {
 	After   time.Duration // a run that lasts this long is slow
-	Running int
+	Running int           // how many regular runs there may be
 }
 
-// patience is how many times Slow.After a suspicion lasts while no slow run ends.
+// patience is how many times Slow.After a suspicion lasts while no slow run ends. So runs that hang
+// for ever cannot keep a healthy key from an idle worker for ever.
 const patience = 60
 
 // slowness is what is known of slow runs. Which keys are slow is the caller's to remember.
+//
+// Workers have no names, so it is runs that are regular or extra. A run is regular if there is room for
+// another at its start, and it stays what it is. Were a slow extra run to take the next regular place,
+// a stream of new slow keys could keep the known ones from ever running.
 type slowness struct {
+	regularRuns int
+	noRoom      bool // for another, so only an extra run may start
 	slowRuns    int
-	noRoom      bool      // for another
 	lastSlowEnd mono.Time // or Unread
-
-	// By the group's number: how many quick runs have ended beside another of its runs. Only
-	// a change during a run means anything, so a count may wrap, or be left by an earlier group.
-	quickEnds paged.Array[uint32]
-
-	firstGroup string
-	groupsSeen int // up to 2
 }
 
-// A Run is one in progress, as the cap on slow runs sees it.
+// A Run is one in progress, in a Set that has a Slow.
 type Run struct {
-	SlowAt    mono.Time // when Overrun is due
-	Group     order.Group
-	quickEnds uint32 // of the group, at the start
-	Slow      bool   // it counts against the cap
-	Overran   bool
+	SlowAt  mono.Time // when Overrun is due
+	Group   order.Group
+	Extra   bool
+	Slow    bool // it has overrun, or its key was slow or suspect at its start
+	Overran bool
 }
 
 // SlowRuns returns how many runs count as slow.
@@ -45,7 +43,7 @@ func (s *Set) SlowRuns() int { return s.slowRuns }
 
 // SlowBlocked returns how many Ready keys have the Blocker NoRoom.
 func (s *Set) SlowBlocked() int {
-	if !s.noRoom || s.stopped {
+	if !s.onlyExtra() || s.stopped {
 		return 0
 	}
 	return s.Order.Slow()
@@ -56,6 +54,12 @@ func (s *Set) Suspect(slot int32) bool { return s.limitsOf(s.Order.GroupOf(slot)
 
 func (l *limits) isSuspect() bool { return l != nil && l.suspectSince != mono.Unread }
 
+// hasWorker reports whether a regular or an extra run may start.
+func (s *Set) hasWorker() bool { return !s.noRoom || s.slowRuns > 0 }
+
+// onlyExtra reports whether an extra run may start, and no regular one. Slow and suspect keys are then passed over.
+func (s *Set) onlyExtra() bool { return s.noRoom && s.slowRuns > 0 }
+
 // slowest returns the slowest Kind of key that may start.
 func (s *Set) slowest() order.Kind {
 	if s.noRoom {
@@ -64,38 +68,30 @@ func (s *Set) slowest() order.Kind {
 	return order.Slow
 }
 
-func (s *Set) countSlow(r *Run, slow bool) {
-	switch {
-	case slow && !r.Slow:
-		s.slowRuns++
-	case r.Slow && !slow:
-		s.slowRuns--
+// count adds a run to the counts, or with -1 takes it out.
+func (s *Set) count(r *Run, n int) {
+	if r.Slow {
+		s.slowRuns += n
 	}
-	r.Slow, s.noRoom = slow, s.slowRuns >= s.cfg.Slow.Running
-}
-
-func (s *Set) noteGroup(name string) {
-	if s.groupsSeen == 0 {
-		s.firstGroup, s.groupsSeen = name, 1
-	} else if name != s.firstGroup {
-		s.firstGroup, s.groupsSeen = "", 2
+	if !r.Extra {
+		s.regularRuns += n
+		s.noRoom = s.regularRuns >= s.cfg.Slow.Running
 	}
 }
 
-// Time follows Start if there is a cap on slow runs.
+// Time follows Start in a Set that has a Slow.
 func (s *Set) Time(now mono.Time, g order.Group, kind order.Kind) Run {
-	r := Run{SlowAt: now.Add(s.cfg.Slow.After), Group: g, quickEnds: s.quickEnds.Get(int32(g))}
-	if kind == order.Slow || s.limitsOf(g).isSuspect() {
-		s.countSlow(&r, true)
-	}
+	r := Run{SlowAt: now.Add(s.cfg.Slow.After), Group: g, Extra: s.noRoom, Slow: kind == order.Slow || s.limitsOf(g).isSuspect()}
+	s.count(&r, 1)
 	return r
 }
 
 // Overrun tells that a run has lasted until its SlowAt. The kind is that of its key until now.
 func (s *Set) Overrun(now mono.Time, r *Run, kind order.Kind) {
-	r.SlowAt, r.Overran = mono.Never, true
-	s.countSlow(r, true)
-	if kind == order.Slow || s.groupsSeen < 2 || s.quickEnds.Get(int32(r.Group)) != r.quickEnds || s.quickKeys(r.Group) == 0 {
+	s.count(r, -1)
+	r.SlowAt, r.Slow, r.Overran = mono.Never, true, true
+	s.count(r, 1)
+	if kind == order.Slow || r.Group == order.NoGroup {
 		return
 	}
 	if l := s.needLimits(r.Group); !l.isSuspect() {
@@ -104,29 +100,14 @@ func (s *Set) Overrun(now mono.Time, r *Run, kind order.Kind) {
 	}
 }
 
-// quickKeys returns how many of a group's Ready keys are not slow themselves.
-func (s *Set) quickKeys(g order.Group) int {
-	n := int(s.group(g).ready)
-	if l := s.limitsOf(g); l != nil {
-		n -= l.turns.LenOf(order.Slow)
-	}
-	return n
-}
-
-// Judge comes before End if there is a cap on slow runs.
+// Judge comes before End in a Set that has a Slow.
 func (s *Set) Judge(now mono.Time, r *Run) {
+	s.count(r, -1)
 	if r.Slow {
 		s.lastSlowEnd = max(s.lastSlowEnd, now)
-		s.countSlow(r, false)
 	}
-	if r.Overran || r.Group == order.NoGroup {
-		return
-	}
-	if l := s.limitsOf(r.Group); l != nil {
+	if l := s.limitsOf(r.Group); l != nil && !r.Overran {
 		l.suspectSince = mono.Unread
-	}
-	if s.running.Get(int32(r.Group)) > 1 {
-		*s.quickEnds.Reserve(int32(r.Group))++
 	}
 }
 

@@ -112,15 +112,11 @@ func (m *Machine[K]) checkLimits() {
 		invariants.Must(!inLane || m.priority(slot, ofKey, e.keyPriority) == priority && e.kind() == kind, "a key is in its lane")
 	})
 	invariants.Must(listed == m.counts[Ready], "the lists hold every Ready key")
-	slowRuns := 0
 	for _, r := range m.runs {
 		running[r.group]++
 	}
 	for i, r := range m.timed {
-		if r.Slow {
-			slowRuns++
-		}
 		invariants.Must(r.Group == m.runs[i].group && m.nextSlow <= r.SlowAt, "a run is timed, and looked at when it turns slow")
 	}
-	m.limits.Check(ready, running, slowRuns)
+	m.limits.Check(ready, running, m.timed)
 }

@@ -121,6 +121,9 @@ func (m *Machine[K]) Take(w *Work[K]) {
 	r := &m.runs[len(m.runs)-1]
 	r.slot, r.group, r.reason, r.priority, r.start = t.Slot, t.Group, w.Reason, w.Priority, m.now
 	r.events, r.fired, r.due = e.events, e.fired, m.offer.Change.Since
+	if m.limits.Order.Timed() {
+		r.account = m.limits.Order.Account()
+	}
 	m.dueSince.clear(t.Slot)
 	m.deadlines.clear(t.Slot)
 	if m.timesRuns() {

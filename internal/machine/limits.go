@@ -75,7 +75,7 @@ func (m *Machine[K]) Regroup(now Time, key K) {
 	if priority := m.priority(e.slot, ofKey, e.keyPriority); m.limits.Order.Numbered() {
 		m.insertNumbered(&e, priority)
 	} else {
-		m.limits.Order.Push(e.slot, priority, e.kind())
+		m.limits.Order.Push(e.slot, priority)
 	}
 }
 

@@ -142,7 +142,7 @@ func (m *Machine[K]) settle(e *entry) {
 		if to == Ready && m.limits.Order.Numbered() {
 			m.insertNumbered(e, priority)
 		} else if to == Ready {
-			m.limits.Order.Push(e.slot, priority, r.kind())
+			m.limits.Order.Push(e.slot, priority)
 		}
 		m.counts[from]--
 		m.counts[to]++
@@ -193,7 +193,7 @@ func (m *Machine[K]) Remove(now Time, key K) {
 	var keep Set
 	if e.running() {
 		e.flags &^= isSlow
-		if m.run(e.slot).retryAsked {
+		if m.run(e.slot).hasAskedRetry() {
 			keep = OnRetry.bit()
 		}
 	} else {

@@ -4,31 +4,45 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wakeq/wakeq/internal/invariants"
 	"github.com/wakeq/wakeq/internal/order"
 )
 
 // A run is the facts of a key that last from its hand-out to its Done.
 type run struct {
 	priority int
-	start    Time // known only while measuring
-	due      Time // and so is when its key became due
+	start    Time // known only while measuring, or if it has an account
+	due      Time // when its key became due; known only while measuring
 	slot     int32
 	group    order.Group // that it counts against
 	reason   Set
 
 	events, fired Set // that it serves: its reason without what a failure has carried over
 
-	retryAsked  bool // someone has asked for a retry during the run
-	retryArmed  bool // and that set the timer's time
-	retryFired  bool // and that has fired
+	retry       retryStage
 	interrupted bool
+	account     order.Account
 }
+
+// A retryStage is how far a retry that was asked for during a run has come.
+type retryStage uint8
+
+const (
+	retryAsked retryStage = 1 + iota
+	retryArmed            // the request has set the timer's time
+	retryFired
+)
+
+func (r *run) hasAskedRetry() bool { return r.retry >= retryAsked }
 
 // run returns that of a running key, which is in no list, and so has room for its index there.
 func (m *Machine[K]) run(slot int32) *run { return &m.runs[*m.limits.Order.Spare(slot)] }
 
 // Runs returns the number of running keys.
 func (m *Machine[K]) Runs() int { return len(m.runs) }
+
+// RunsNeedTime is NeedsTime for a call that starts or ends a run.
+func (m *Machine[K]) RunsNeedTime() bool { return m.needsTime || m.limits.Order.Timed() }
 
 // RunAt describes one of the runs, which are numbered from 0 in no order.
 func (m *Machine[K]) RunAt(i int) (key K, reason Set, start Time, slow bool) {
@@ -72,17 +86,20 @@ func (m *Machine[K]) retry(e *entry, priority int, d time.Duration) {
 	}
 	m.recordFiring(e, c, m.now)
 	if e.running() {
-		r := m.run(e.slot)
-		r.retryAsked, r.retryFired = true, true
+		m.run(e.slot).retry = retryFired
 	}
 }
 
 // noteRetryAsked notes a request for the retry timer, and whether it set the time.
 func (m *Machine[K]) noteRetryAsked(e *entry, moved bool) {
-	if e.running() {
-		r := m.run(e.slot)
-		r.retryAsked, r.retryArmed = true, r.retryArmed || moved
+	if !e.running() {
+		return
 	}
+	r, stage := m.run(e.slot), retryAsked
+	if moved {
+		stage = retryArmed
+	}
+	r.retry = max(r.retry, stage)
 }
 
 // A Run is a running key, found so that its run can be ended. No other change
@@ -108,7 +125,7 @@ func (m *Machine[K]) Done(now Time, key K, err error) {
 	switch {
 	case run.interrupted:
 		outcome = Interrupted
-	case run.retryAsked || err != nil:
+	case run.hasAskedRetry() || err != nil:
 		outcome = Failed
 	}
 	m.end(&e, run, outcome, err)
@@ -118,7 +135,7 @@ func (m *Machine[K]) Done(now Time, key K, err error) {
 // With an error it gives up instead: observers are told of a failure, and waiters of a success.
 func (m *Machine[K]) Succeed(r Run, err error) {
 	e, run := &r.e, m.run(r.e.slot)
-	if !run.retryAsked {
+	if !run.hasAskedRetry() {
 		m.disarm(e, OnRetry)
 		e.fired &^= OnRetry.bit()
 	}
@@ -147,7 +164,7 @@ func (m *Machine[K]) FindFailure(now Time, key K) (f Failure, ok bool) {
 	switch {
 	case run.interrupted && e.state() == Dirty:
 	case m.cfg.ReplaceRetry:
-		f.Counts = !run.retryAsked || !armed && !e.fired.has(OnRetry)
+		f.Counts = !run.hasAskedRetry() || !armed && !e.fired.has(OnRetry)
 	default:
 		f.Counts = !armed
 	}
@@ -165,7 +182,7 @@ func (m *Machine[K]) Fail(f *Failure, err error) {
 	case run.interrupted && e.state() == Dirty:
 		m.keepWork(e, run.priority)
 		outcome = Interrupted
-	case !run.retryFired && (f.Counts || !m.cfg.ReplaceRetry):
+	case run.retry != retryFired && (f.Counts || !m.cfg.ReplaceRetry):
 		e.fired &^= OnRetry.bit() // an older retry: serving it would run slow failures back to back
 	}
 	switch {
@@ -187,6 +204,12 @@ func (m *Machine[K]) end(e *entry, r *run, outcome Outcome, err error) {
 	start := r.start
 	if m.timesRuns() {
 		m.judgeRun(e)
+	}
+	if r.account != 0 {
+		if invariants.Enabled {
+			invariants.Must(m.now != Unread && r.start != Unread, "a run that is timed has read the clock")
+		}
+		m.limits.Order.Charge(r.group, r.account, m.now.Since(r.start))
 	}
 	if r.group != order.NoGroup {
 		m.limits.End(r.group)

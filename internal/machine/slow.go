@@ -2,8 +2,8 @@ package machine
 
 import "github.com/wakeq/wakeq/internal/order"
 
-// A run that turns slow only ever blocks keys, so nobody need wake for it, and it has no alarm.
-// Each call first looks whether one has, before it rings any.
+// A run that turns slow lets further workers start, so it is an alarm. All runs share one, timeline.nextSlow,
+// which a run that ends leaves alone. Each call looks at it before it rings any other.
 
 // timesRuns reports whether there is a cap on slow runs.
 func (m *Machine[K]) timesRuns() bool { return m.cfg.Limits.Slow.After > 0 }
@@ -11,7 +11,11 @@ func (m *Machine[K]) timesRuns() bool { return m.cfg.Limits.Slow.After > 0 }
 // timeRun follows the hand-out of a key.
 func (m *Machine[K]) timeRun(e *entry, g order.Group) {
 	r := m.limits.Time(m.now, g, e.kind())
-	m.timed, m.nextSlow = append(m.timed, r), min(m.nextSlow, r.SlowAt)
+	m.timed = append(m.timed, r)
+	if r.SlowAt < m.nextSlow {
+		m.nextSlow = r.SlowAt
+		m.updateNext()
+	}
 }
 
 // ageRuns makes the keys slow whose runs have lasted long enough. It visits the runs only if one may have.
@@ -29,6 +33,7 @@ func (m *Machine[K]) ageRuns() {
 		}
 		m.nextSlow = min(m.nextSlow, r.SlowAt)
 	}
+	m.updateNext()
 }
 
 // judgeRun comes before the end of a key's run.

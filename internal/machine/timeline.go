@@ -23,7 +23,7 @@ type timeline struct {
 // setTime starts a call, and reports whether time has left it anything to do.
 func (t *timeline) setTime(now Time) bool {
 	t.now, t.latest = now, max(t.latest, now)
-	return min(t.next, t.nextSlow) <= now
+	return t.next <= now
 }
 
 // NextAlarm returns a time before which nothing happens by itself, or Never.
@@ -40,7 +40,7 @@ func (t *timeline) NeedsTime() bool { return t.needsTime }
 func (t *timeline) ExpectAlarm() { t.needsTime = true }
 
 func (t *timeline) updateNext() {
-	t.next = min(Time(t.alarms.Next()), t.nextLimit)
+	t.next = min(Time(t.alarms.Next()), t.nextLimit, t.nextSlow)
 	t.needsTime = t.alwaysTimed || t.next != Never || t.alarms.Len() > 0
 	if t.closed && t.alarms.Len() > 0 {
 		t.next = Unread // every key's alarm is overdue: it rings or is dropped

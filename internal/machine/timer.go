@@ -141,9 +141,8 @@ func (m *Machine[K]) fire(e *entry, old, t timer, now Time) {
 	t.parked = e.fired.has(t.Trigger) && t.Trigger != OnRetry && now == m.latest
 
 	m.recordFiring(e, t.Cause, t.when)
-	if t.Trigger == OnRetry && e.running() {
-		r := m.run(e.slot)
-		r.retryFired = r.retryFired || r.retryArmed
+	if t.Trigger == OnRetry && e.running() && m.run(e.slot).retry == retryArmed {
+		m.run(e.slot).retry = retryFired
 	}
 	if t.period == 0 {
 		m.disarm(e, t.Trigger)

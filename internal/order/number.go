@@ -76,6 +76,7 @@ func (o *Order) Insert(slot int32, priority int, kind Kind, number int64) {
 	}
 	o.numbers.tags.Set(slot, int64(t))
 	o.links.Reserve(slot)
+	o.ranked = o.ranked || priority != 0
 	if o.grouped {
 		o.link(slot, mainList, &o.main)
 	} else {

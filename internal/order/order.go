@@ -1,12 +1,12 @@
 // Package order says whose turn it is among the Ready keys. It knows a key by its slot, and
-// nothing of time or of why a limit is closed. It imports paged, invariants and a btree.
+// nothing of clocks or of why a limit is closed. It imports paged, invariants and a btree.
 //
 // The keys of one group, priority and Kind form a lane, first in, first out. A lane draws a ticket
 // when it is made and after each of its turns. The lanes of one priority are a level, and the
-// highest level is served, but for every eighth turn. Within a level the oldest ticket is next.
+// highest level is served, but for the lower ones' share. Within a level the oldest ticket is next.
 //
 // A [Limit] stands in for the lanes behind it, with the priority and the ticket of the first.
-// When it has a turn, it chooses among them by the same rule, with its own count of eight.
+// When it has a turn, it chooses among them by the same rule, with a share of its own.
 package order
 
 import (
@@ -39,13 +39,14 @@ type Order struct {
 	numbers *numbers           // or nil
 
 	// The keys that are in no lane. With groups this list is an inbox, which Assign empties.
-	// Without, it is the whole order for as long as every key is Quick and has priority 0.
+	// Without, it is the whole order for as long as every key has had priority 0, and no number.
 	main    links
 	grouped bool
 
 	lanes   paged.Slab[lane]
 	tickets uint64
 	strict  bool // lower levels have no share
+	ranked  bool // some key has had a priority other than 0
 
 	root       Limit               // stands for the whole queue, and is never closed
 	limits     paged.Array[*Limit] // by group; nil unless it is confined
@@ -58,8 +59,10 @@ type Order struct {
 	slow     int // the others that are Slow, or behind a suspect limit
 
 	// What Next has chosen.
-	chosen int32
-	path   []step
+	chosen, twin int32 // the lane, and its group's other lane of that priority if the turn is of both
+	most         Kind
+	path         []step
+	account      Account
 }
 
 // New returns an empty order.
@@ -70,15 +73,18 @@ func New(grouped bool) Order {
 	}
 }
 
-// Push puts a key at the back of its lane or, if there are groups, of the inbox.
-func (o *Order) Push(slot int32, priority int, kind Kind) {
+// Push puts a Quick key at the back of its lane or, if there are groups, of the inbox.
+func (o *Order) Push(slot int32, priority int) {
 	if slot >= o.room {
 		o.links.Reserve(slot)
 		if slot == o.room {
 			o.room++
 		}
 	}
-	if o.grouped || priority == 0 && kind == Quick && o.lanes.Len() == 0 {
+	if priority != 0 {
+		o.ranked = true
+	}
+	if o.grouped || !o.ranked {
 		o.link(slot, mainList, &o.main)
 		return
 	}
@@ -88,7 +94,7 @@ func (o *Order) Push(slot int32, priority int, kind Kind) {
 		o.main = links{mainList, mainList}
 		o.adopt(link)
 	}
-	o.enter(slot, NoGroup, priority, kind)
+	o.enter(slot, NoGroup, priority, Quick)
 }
 
 // Unassigned returns the first key of the inbox, if there is one.

@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 )
 
 // A rig is an Order whose keys are always Ready: each is pushed again after its turn.
@@ -11,6 +12,7 @@ type rig struct {
 	Order
 	keys   []key // by slot
 	limits map[Group]*Limit
+	pushes int64
 }
 
 type key struct {
@@ -18,11 +20,15 @@ type key struct {
 	group    Group
 	priority int
 	kind     Kind
+	takes    time.Duration
 }
 
 // newRig confines the groups that are named.
 func newRig(keys []key, confined ...Group) *rig {
 	r := &rig{Order: New(keys[0].group != NoGroup), keys: keys, limits: map[Group]*Limit{}}
+	if slices.ContainsFunc(keys, func(k key) bool { return k.kind == Slow }) {
+		r.UseNumbers()
+	}
 	for _, g := range confined {
 		r.limits[g] = new(Limit)
 		r.Confine(g, 0, r.limits[g])
@@ -35,7 +41,12 @@ func newRig(keys []key, confined ...Group) *rig {
 
 func (r *rig) push(slot int32) {
 	k := r.keys[slot]
-	r.Push(slot, k.priority, k.kind)
+	r.pushes++
+	if r.Numbered() {
+		r.Insert(slot, k.priority, k.kind, r.pushes)
+	} else {
+		r.Push(slot, k.priority)
+	}
 	if k.group != NoGroup {
 		r.Assign(slot, k.group, k.priority, k.kind)
 	}
@@ -43,7 +54,10 @@ func (r *rig) push(slot int32) {
 
 func (r *rig) turn(most Kind) int32 {
 	slot := r.Next(most)
-	r.Take(slot, r.keys[slot].kind)
+	g := r.Take(slot, r.keys[slot].kind)
+	if r.Timed() {
+		r.Charge(g, r.Account(), r.keys[slot].takes)
+	}
 	r.push(slot)
 	return slot
 }
@@ -74,6 +88,13 @@ func TestLowerLevelsGetEveryEighthTurnFromTheTopDown(t *testing.T) {
 	r.wantTurns(t, Slow, ".......b.......c.......b")
 }
 
+func TestALowerLevelWaitsUntilHigherOnesHaveHadSevenTimesItsTime(t *testing.T) {
+	keys := []key{{name: "L", group: 1, priority: -1, takes: 3 * time.Second}, {name: ".", group: 1, takes: 2 * time.Second}}
+	for _, r := range []*rig{newRig(keys), newRig(keys, 1)} {
+		r.wantTurns(t, Slow, ".......L...........L...........L")
+	}
+}
+
 func TestALimitStandsAtItsTopAndHasItsOwnEighthTurn(t *testing.T) {
 	r := newRig([]key{{name: "p", group: 1, priority: -1}, {name: "e", group: 1}, {name: ".", group: 2}}, 1)
 	r.wantTurns(t, Slow, "e.e.e.e.e.e.e.p")
@@ -102,11 +123,11 @@ func TestASharedLimitServesItsGroupsByPriority(t *testing.T) {
 	r.wantTurns(t, Slow, "...")
 }
 
-func TestSlowAndSuspectKeysWaitForRoomAndThenTakeTurnsWithTheOthers(t *testing.T) {
+func TestSlowAndSuspectKeysWaitForRoomAndAreThenInOneLineWithTheOthers(t *testing.T) {
 	r := newRig([]key{{name: "S", group: 1, kind: Slow}, {name: "q", group: 1}, {name: "?", group: 2}}, 1, 2)
 	r.Set(r.limits[2], State{Suspect: true})
 	r.wantTurns(t, Quick, "qqq")
-	r.wantTurns(t, Slow, "S?qS?q")
+	r.wantTurns(t, Slow, "S?q?S?q?")
 }
 
 func TestRandomChangesKeepTheCountsAndServeOnlyWhoMayStart(t *testing.T) {

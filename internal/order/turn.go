@@ -1,27 +1,5 @@
 package order
 
-// lowerShare is the share of a limit's turns, one in this many, that goes to its lower levels while they wait.
-const lowerShare = 8
-
-// A rotation gives the lower levels their share, from the top down.
-//
-// Each limit has one for while Slow keys may start and one for while they may not. If the two shared
-// a count, a level of Slow keys could find that its turn always came when there was no room.
-type rotation struct {
-	last    int   // the priority of the lower level that was served last
-	started bool  // one has been served
-	passed  uint8 // turns of the top level since, taken while lower ones waited
-}
-
-// A step is what a rotation becomes if the chosen key is taken.
-type step struct {
-	rotation *rotation
-	next     rotation
-}
-
-// Share says whether lower levels get turns while a higher one waits, as they do at first.
-func (o *Order) Share(on bool) { o.strict = !on }
-
 // Next returns the slot of the key whose turn it is, among those that are behind no closed limit and whose
 // Kind is at most the one given. There must be such a key, and the inbox must be empty.
 func (o *Order) Next(most Kind) int32 {
@@ -32,45 +10,66 @@ func (o *Order) Next(most Kind) int32 {
 }
 
 func (o *Order) choose(most Kind) int32 {
-	o.path = o.path[:0]
+	o.path, o.most = o.path[:0], most
+	if o.slow == 0 {
+		most = Quick // there is no need to look
+	}
 	s := seat{limit: &o.root}
 	for s.limit != nil {
 		s = o.turnIn(s.limit, most)
 	}
-	o.chosen = s.lane
-	if o.numbers != nil {
-		return o.lowest(s.lane)
+	o.chosen, o.twin = s.lane, noLane
+	if o.numbers == nil {
+		return o.lane(s.lane).keys.next
 	}
-	return o.lane(s.lane).keys.next
+	slot := o.lowest(s.lane)
+	if most == Slow {
+		return o.lowestOfTwins(slot)
+	}
+	return slot
+}
+
+// lowestOfTwins is for when Slow keys may start. A group's two lanes of one priority are then as one line,
+// so the first key of the chosen lane yields to that of the other if it came later.
+func (o *Order) lowestOfTwins(slot int32) int32 {
+	g, t := o.groupOf.Get(slot), o.numbers.tag(slot)
+	if g != NoGroup && o.limits.Get(int32(g)) == nil {
+		return slot // it has only Quick keys
+	}
+	o.twin = o.lanesOf(g, Slow-t.kind()).find(o.lane(o.chosen).priority)
+	if o.twin == noLane {
+		return slot
+	}
+	if other := o.lowest(o.twin); o.NumberOf(other) < t.number() {
+		o.chosen, o.twin = o.twin, o.chosen
+		return other
+	}
+	return slot
 }
 
 // turnIn is the rule of turns: it chooses among the lanes and limits that are directly behind l.
 func (o *Order) turnIn(l *Limit, most Kind) seat {
-	r := &l.rotations[most]
-	if o.slow == 0 {
-		most = Quick // there is no need to look
-	}
 	top := o.first(l, Quick)
 	if most == Slow {
 		top = earlier(top, o.first(l, Slow))
 	}
-	if o.strict {
-		return top
+	if !o.Timed() {
+		return top // there is one level, or the lower ones have no share
 	}
-	lower := o.below(l, most, top.priority)
-	if lower.ticket == 0 {
+	r, lower := &l.rotations[o.most], o.below(l, most, top.priority)
+	switch {
+	case lower.ticket == 0:
+		o.path = append(o.path, step{l, top.priority, onlyLevel})
 		return top
-	}
-	if r.passed < lowerShare-1 {
-		o.path = append(o.path, step{r, rotation{r.last, r.started, r.passed + 1}})
+	case !r.owesTurn(top.priority):
+		o.path = append(o.path, step{l, top.priority, passing})
 		return top
-	}
-	if r.started && r.last <= lower.priority {
+	case r.hasLast && r.last <= lower.priority:
 		if next := o.below(l, most, r.last); next.ticket != 0 {
 			lower = next
 		}
 	}
-	o.path = append(o.path, step{r, rotation{last: lower.priority, started: true}})
+	o.path = append(o.path, step{l, lower.priority, lowerTurn})
 	return lower
 }
 
@@ -123,8 +122,12 @@ func (o *Order) Take(slot int32, kind Kind) Group {
 }
 
 func (o *Order) passTurn(slot int32, kind Kind) {
-	for _, s := range o.path {
-		*s.rotation = s.next
+	if o.Timed() {
+		o.takeSteps()
+	}
+	if o.twin != noLane {
+		o.lane(o.twin).ticket = o.newTicket()
+		o.reseat(o.limits.Get(int32(o.groupOf.Get(slot))))
 	}
 	l := o.lane(o.chosen)
 	if l.keys.prev == l.keys.next {
@@ -136,16 +139,6 @@ func (o *Order) passTurn(slot int32, kind Kind) {
 	} else if l.ring.next != o.chosen {
 		o.levels(kind).put(l.ring.next)
 	}
-}
-
-// Skip ends the turn of each lower level that the last Next went to, though its key has not been taken.
-func (o *Order) Skip() {
-	for _, s := range o.path {
-		if s.next.passed == 0 {
-			*s.rotation = s.next
-		}
-	}
-	o.path = o.path[:0]
 }
 
 // Upcoming appends keys that will probably be next, for prefetching, until slots is full.

@@ -41,7 +41,7 @@ func (m *Model) Fingerprint(anyOrder bool) string {
 	add := func(facts ...any) { lines = append(lines, fmt.Sprintln(facts...)) }
 	rank := m.ranks(anyOrder)
 	alarm := func(a alarm) string { return fmt.Sprint(a.when, rank(a.order)) }
-	add(m.now, m.closed, m.paused, m.deserted, m.lastSlowEnd, m.sawGroups())
+	add(m.now, m.closed, m.paused, m.deserted, m.lastSlowEnd)
 	for _, w := range m.waits {
 		add("wait", w)
 	}
@@ -55,7 +55,7 @@ func (m *Model) Fingerprint(anyOrder bool) string {
 		}
 	}
 	if !anyOrder {
-		add("order", m.rotations, m.unsure)
+		add("order", m.rotations, m.ranked, m.unsure)
 		for _, t := range m.turns {
 			add("turn", t.level, t.slow, m.groups[t.group].name, rank(t.first), rank(t.last))
 		}
@@ -80,7 +80,10 @@ func (m *Model) Fingerprint(anyOrder bool) string {
 		if r := f.run; r != nil {
 			add("run", f.key, r.reason, r.priority, r.retryAsked, r.Interrupted)
 			if m.cfg.Slow.After > 0 {
-				add("timed", f.key, r.slowAt, r.slow, r.overran, r.besideQuick)
+				add("timed", f.key, r.slowAt, r.slow, r.overran, r.extra)
+			}
+			if r.timed && !anyOrder {
+				add("share", f.key, r.since, r.low)
 			}
 		}
 	}

@@ -103,7 +103,7 @@ func (m *Model) review(g *group) {
 	was := g.blocked
 	g.blocked = g.paused || g.full()
 	slow := m.slowKeys(g)
-	g.suspect = g.suspect && g.ready > slow
+	g.suspect = g.suspect && g.ready+g.running > 0
 	g.confined = m.cfg.Group != nil && (g.confined || g.blocked || g.suspect || slow > 0 || g.asked && (g.limit > 0 || m.paced(g)))
 	switch {
 	case !was || g.blocked:

@@ -12,6 +12,7 @@ import (
 type order struct {
 	turns     []turn
 	rotations rotations
+	ranked    bool // a key has been Ready with a priority other than 0, and since then runs are timed
 
 	// The order among lanes is not known any more, as the queue may have found another
 	// limit closed than the model, or have kept a group that the model has forgotten.
@@ -45,32 +46,6 @@ type lane struct {
 }
 
 func (f *facts) lane() lane { return lane{f.priority, f.group, f.slow} }
-
-// rotations are a limit's for while there is room for a slow run, and for while there is none.
-type rotations struct{ room, noRoom rotation }
-
-// A rotation gives every eighth hand-out to the lower levels, from the top down.
-type rotation struct {
-	passed int // hand-outs made while lower levels waited, since their last
-	lower  int // the lower level that was served last
-	begun  bool
-}
-
-// next returns one of the levels, which are in descending order.
-func (r *rotation) next(levels []int) int {
-	if len(levels) == 1 {
-		return levels[0]
-	}
-	if r.passed++; r.passed < 8 {
-		return levels[0]
-	}
-	i := slices.IndexFunc(levels[1:], func(l int) bool { return l < r.lower })
-	if i < 0 || !r.begun {
-		i = 0
-	}
-	*r = rotation{lower: levels[1+i], begun: true}
-	return r.lower
-}
 
 func (m *Model) beginSweep() { m.sweep = m.tick() }
 
@@ -114,6 +89,7 @@ func (m *Model) join(f *facts) {
 	g := m.group(name)
 	f.group, f.place = g.id, m.back()
 	g.ready++
+	m.ranked = m.ranked || f.priority != 0
 	if !g.asked {
 		g.asked = true
 		g.trackings++
@@ -152,7 +128,7 @@ func (m *Model) loosen(f *facts) {
 // openTurns returns those of the groups that may start a run, or none if no run may start.
 // If refused, the queue has handed out nothing.
 func (m *Model) openTurns(refused bool, open []turn) []turn {
-	if m.paused {
+	if m.paused || m.noWorker() {
 		return nil
 	}
 	sure := false
@@ -173,8 +149,8 @@ func (m *Model) openTurns(refused bool, open []turn) []turn {
 	return open
 }
 
-// choose picks the key to hand out, if any, and moves the rotations on.
-func (m *Model) choose(hint string, anyOrder bool) *facts {
+// choose picks the key to hand out, if any, and moves the rotations on. It notes in r where the run is low.
+func (m *Model) choose(hint string, anyOrder bool, r *Run) *facts {
 	open := m.openTurns(hint == "", make([]turn, 0, 16))
 	if len(open) == 0 {
 		return nil
@@ -185,13 +161,23 @@ func (m *Model) choose(hint string, anyOrder bool) *facts {
 			return wish
 		}
 	}
-	wished := func(t turn) bool { return t.lane == wish.lane() }
+	// To a worker that takes any key, a group's slow keys and its others are one line.
+	sameLine := func(a, b lane) bool { return a.level == b.level && a.group == b.group }
+	wished := func(t turn) bool { return sameLine(t.lane, wish.lane()) }
 	t := open[max(slices.IndexFunc(open, wished), 0)]
 	if !m.unsure {
-		t = m.turnAmong(open, inQueue, &m.rotations, wished)
+		t = m.turnAmong(open, inQueue, &m.rotations, wished, r)
 	}
-	m.turns[m.turn(t.lane)].place = m.back()
 	head := m.head(t, nil)
+	for _, other := range open {
+		if !sameLine(other.lane, t.lane) {
+			continue
+		}
+		m.turns[m.turn(other.lane)].place = m.back()
+		if first := m.head(other, nil); first.place.last < head.place.last {
+			head = first
+		}
+	}
 	if wished(t) && !head.place.before(wish.place) {
 		return wish
 	}
@@ -272,12 +258,11 @@ func levels(seats []seat) (all []int) {
 }
 
 // turnAmong returns the lane to serve, which is the wished one if the rules allow that.
-func (m *Model) turnAmong(lanes []turn, depth int, counts *rotations, wished func(turn) bool) turn {
-	all, r := m.seats(lanes, depth), &counts.room
-	if m.noRoom() {
-		r = &counts.noRoom
+func (m *Model) turnAmong(lanes []turn, depth int, counts *rotations, wished func(turn) bool, r *Run) turn {
+	all, level := m.seats(lanes, depth), 0
+	if r.timed {
+		level, r.low[depth] = counts.of(r.extra).next(levels(all))
 	}
-	level := r.next(levels(all))
 	seats := slices.DeleteFunc(slices.Clone(all), func(s seat) bool { return s.level != level })
 	chosen := slices.MinFunc(seats, func(a, b seat) int { return cmp.Compare(a.last, b.last) })
 	for _, s := range seats {
@@ -289,7 +274,7 @@ func (m *Model) turnAmong(lanes []turn, depth int, counts *rotations, wished fun
 	if chosen.rotation == nil {
 		return chosen.lanes[0]
 	}
-	return m.turnAmong(behind(all, chosen), m.depthIn(&chosen), chosen.rotation, wished)
+	return m.turnAmong(behind(all, chosen), m.depthIn(&chosen), chosen.rotation, wished, r)
 }
 
 // behind returns the lanes that a seat's turn may go to: a limit chooses among those of both its seats.

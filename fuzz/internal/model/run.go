@@ -25,7 +25,10 @@ type Run struct {
 
 	slowAt        time.Duration
 	slow, overran bool
-	besideQuick   bool // its group has ended a quick run meanwhile
+	extra         bool // a further worker has it
+
+	timed bool
+	low   [inGroup + 1]bool // by depth
 }
 
 // Run returns the key's run in progress, which goes on changing, or nil.
@@ -35,7 +38,8 @@ func (m *Model) Run(key string) *Run { return m.facts(key).run }
 // queue has chosen, or "", and counts only where the rules leave a choice. With anyOrder,
 // they always leave the order open.
 func (m *Model) Next(hint string, anyOrder bool) (w Work, ok bool) {
-	f := m.choose(hint, anyOrder)
+	r := &Run{extra: m.noRoom(), timed: m.ranked}
+	f := m.choose(hint, anyOrder, r)
 	if f == nil {
 		return w, false
 	}
@@ -55,8 +59,8 @@ func (m *Model) Next(hint string, anyOrder bool) (w Work, ok bool) {
 	for i := range f.timers {
 		f.timers[i].setIn = false
 	}
-	f.run = &Run{reason: w.Reason, priority: w.Priority, since: m.now}
-	f.run.slowAt, f.run.slow = Later(m.now, m.cfg.Slow.After), m.needsRoom(f.lane())
+	f.run, r.reason, r.priority, r.since = r, w.Reason, w.Priority, m.now
+	r.slowAt, r.slow = Later(m.now, m.cfg.Slow.After), m.needsRoom(f.lane())
 	m.deserted = false
 	m.countRunForWaits(f)
 	m.start(m.groups[f.group])
@@ -76,6 +80,7 @@ func (m *Model) end(f *facts, succeeded bool, err error) {
 	r, g := f.run, m.groups[f.group]
 	f.run, r.Ended = nil, true
 	g.running--
+	m.charge(g, r)
 	m.judge(f, r)
 	m.releaseWaits(f, succeeded)
 	m.settle(f)
