@@ -1,7 +1,12 @@
 package upstream
 
 import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -9,6 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubernetes/pkg/controller/cronjob"
+
+	"github.com/wakeq/wakeq/debug"
 )
 
 // missedSchedule returns the times at which a CronJob's Jobs were created in 35 minutes.
@@ -25,6 +32,8 @@ func missedSchedule(t *testing.T) []string {
 			},
 		}, metav1.CreateOptions{})
 		s.check(err)
+		page := new(debug.Handler)
+		defer debug.RegisterAll(page, debug.Options[any]{History: 10})()
 		s.failStatusWrites("cronjobs", 12*time.Minute, 19*time.Minute)
 		s.run(cronjob.NewControllerV2(s.ctx, s.informers.Batch().V1().Jobs(), s.informers.Batch().V1().CronJobs(), s.client))
 
@@ -45,8 +54,43 @@ func missedSchedule(t *testing.T) []string {
 			created = append(created, job.CreationTimestamp.UTC().Format(time.TimeOnly))
 		}
 		slices.Sort(created)
+		if *queueKind == "wakeq" {
+			wantCallers(s, page)
+		}
 		return created
 	})
+}
+
+// wantCallers checks that the page names who has asked for the CronJob's runs, and who has set its timer.
+func wantCallers(s *stage, page *debug.Handler) {
+	type frame struct{ Function string }
+	type callers []struct {
+		frame
+		Trigger string
+		Through []frame
+	}
+	var answer struct {
+		Overview struct{ Callers callers }
+		Key      struct{ TimerCallers callers }
+	}
+	for _, query := range []string{"", "&key=default/backup"} {
+		w := httptest.NewRecorder()
+		page.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/?queue=cronjob&format=json"+query, nil))
+		s.check(json.Unmarshal(w.Body.Bytes(), &answer))
+	}
+	texts := func(all callers) string {
+		return strings.ReplaceAll(fmt.Sprint(all), "k8s.io/kubernetes/pkg/controller/cronjob.", "")
+	}
+	runs, timers := texts(answer.Overview.Callers), texts(answer.Key.TimerCallers)
+	s.Logf("runs were asked for by %s, and the timer was set by %s", runs, timers)
+	for _, want := range []string{"{(*ControllerV2).addJob} add [{(*ControllerV2).enqueueController}]", "{(*ControllerV2).updateJob} add", "{(*ControllerV2).processNextWorkItem} retry"} {
+		if !strings.Contains(runs, want) {
+			s.Errorf("no run was asked for by %s", want)
+		}
+	}
+	if !strings.Contains(timers, "{(*ControllerV2).processNextWorkItem} after") {
+		s.Error("the worker has not set the timer")
+	}
 }
 
 func TestACronJobKeepsItsScheduleThroughFailingWrites(t *testing.T) {
