@@ -24,11 +24,11 @@ func queueNames(t *testing.T, h *debug.Handler) (names []string) {
 
 func TestRegisterAllShowsEachNamedQueueWhateverItsKeys(t *testing.T) {
 	h := new(debug.Handler)
-	earlier := workqueue.NewNamedDelayingQueue("earlier")
+	earlier := workqueue.NewNative("earlier", queue.Config[any]{})
 	unregister := debug.RegisterAll(h, debug.Options[any]{History: 10})
 	structs := workqueue.NewNative("q", queue.Config[name]{Limiter: workqueue.NewTypedItemFastSlowRateLimiter[name](time.Hour, time.Hour, 0)})
 	texts := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[string]{Name: "q"})
-	anything, unnamed := workqueue.NewNamedDelayingQueue("any"), workqueue.NewDelayingQueue()
+	anything, unnamed := workqueue.NewNative("any", queue.Config[any]{}), workqueue.NewTypedDelayingQueue[any]()
 	for _, q := range []interface{ ShutDown() }{earlier, structs, texts, anything, unnamed} {
 		defer q.ShutDown()
 	}
@@ -52,7 +52,7 @@ func TestRegisterAllShowsEachNamedQueueWhateverItsKeys(t *testing.T) {
 	structs.ShutDown()
 	want(t, queueNames(t, h), "[any q#2]")
 	unregister()
-	defer workqueue.NewNamedDelayingQueue("later").ShutDown()
+	defer workqueue.NewNative("later", queue.Config[any]{}).ShutDown()
 	want(t, queueNames(t, h), "[]")
 }
 

@@ -11,10 +11,10 @@ import (
 )
 
 func TestAllAddsUpTheQueuesOfOneNameUntilTheLastShutsDown(t *testing.T) {
-	earlier := workqueue.NewNamedDelayingQueue("earlier")
+	earlier := workqueue.NewNative("earlier", queue.Config[any]{})
 	defer earlier.ShutDown()
 	all := metrics.All()
-	numbers, texts := workqueue.NewNative("pods", queue.Config[int]{}), workqueue.NewNamedDelayingQueue("pods")
+	numbers, texts := workqueue.NewNative("pods", queue.Config[int]{}), workqueue.NewNative("pods", queue.Config[any]{})
 	unnamed, own := workqueue.NewTypedDelayingQueue[int](), queue.New(queue.Config[int]{})
 	defer unnamed.ShutDown()
 	defer own.ShutDown()
@@ -35,7 +35,7 @@ func TestAllAddsUpTheQueuesOfOneNameUntilTheLastShutsDown(t *testing.T) {
 	for range 4 {
 		wg.Go(func() {
 			for range 250 {
-				workqueue.NewNamedDelayingQueue("per-cluster\xff").ShutDown()
+				workqueue.NewNative("per-cluster\xff", queue.Config[any]{}).ShutDown()
 			}
 		})
 	}
