@@ -167,6 +167,16 @@ func TestRandomBadDaysNameWhatIsBroken(t *testing.T) {
 			length := d.between(25*time.Second, 35*time.Second)
 			d.broken(d.workers, func(key string) bool { d.take(length); d.AddAfter(key, 10*time.Second); return true })
 		}, "workers", ""},
+		"timeouts take every worker but the further ones, as they are not yet slow": {func(d *day) {
+			d.config.Slow = queue.Slow{After: time.Minute, Running: d.workers}
+			d.broken(d.workers, func(key string) bool { d.take(30 * time.Second); d.AddAfter(key, 10*time.Second); return true })
+			d.workers += 2
+		}, "workers", ""},
+		"too few workers, beside further ones and a pace that is no hindrance": {func(d *day) {
+			d.config.Slow, d.config.Pace = queue.Slow{After: time.Minute, Running: d.workers}, rate.NewLimiter(100, 10)
+			d.broken(500*d.workers, func(string) bool { return d.take(time.Second) })
+			d.workers += 2
+		}, "backlog", ""},
 		"the workers hang, under a shared pace": {func(d *day) {
 			shared(d)
 			d.broken(d.workers, func(string) bool { return d.take(time.Hour) })

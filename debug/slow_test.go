@@ -22,11 +22,11 @@ func TestThePageSaysWhichKeysAreSlowAndWhichWaitForThem(t *testing.T) {
 	want(t, r.kinds(), "[stuck slow]")
 
 	r.says("", "2 Ready keys cannot start, as slow work is at its limit. The longest wait is 1m, of edge/a.",
-		"2 keys, slow or suspect, until a slow run ends", "1 slow run is in progress, of the 1 allowed. A run is slow after 10s.", "edge/hung Slow")
+		"2 keys, slow or suspect, until a worker that takes them is free", "1 slow run is in progress, and slow keys may have 1 worker. A run is slow after 10s.", "edge/hung Slow")
 	want(t, r.field("", "slow", "overview.running.*.runningSlow", "overview.totals.blockedGroups"), "map[afterSeconds:10 limit:1 running:1] [true] 1")
 	want(t, r.field("group=edge", "group.slow", "group.suspect", "group.slowBlocked", "group.lasting"), "2 true 2 true")
 	r.says("key=edge/hung", "Running Slow", "A run of it has lasted 1m.")
-	r.says("key=edge/a", "Ready Suspect", "when a slow run ends", "as a run of another key of its group has lasted 10s.")
+	r.says("key=edge/a", "Ready Suspect", "when a worker that takes slow keys is free", "as a run of another key of its group has lasted 10s.")
 	want(t, r.field("show=blocked", "list.keys.*.key", "list.keys.*.next.waitsFor"), "[edge/a edge/b] [slow slow]")
 
 	r.Done("edge/hung")

@@ -64,7 +64,7 @@ type watchers[K comparable] struct {
 	gauges gauges
 	calls  calls[K]
 
-	woke          machine.Time // when a worker last stopped being blocked, or Unread
+	woke          machine.Time // when a spare worker last stopped being blocked, or Unread
 	afterShutDown []func()
 
 	// Of the Sample that is being reported, for package hook.

@@ -74,14 +74,20 @@ func (in inside[K]) PaceRate() float64 {
 func (in inside[K]) SinceSpare() time.Duration {
 	in.q.lock()
 	defer in.q.unlock()
-	return in.q.sinceSpare(in.q.clock.read())
+	return in.q.sinceSpare(in.q.clock.read(), 0)
 }
 
-func (in inside[K]) Crowded() time.Duration { return in.q.sinceSpare(in.q.m.Now()) }
+func (in inside[K]) Crowded() time.Duration { return in.q.sinceSpare(in.q.m.Now(), 1) }
 
-func (q *core[K]) sinceSpare(now machine.Time) time.Duration {
-	switch {
-	case q.idle.len > 0 || q.waking || q.watch != nil && q.watch != q.timekeeper:
+// hasRoom reports whether a blocked worker could take any key, once some more runs have
+// started. The further workers of Config.Slow are mostly blocked however long the line is.
+func (q *core[K]) hasRoom(starting int) bool {
+	return q.cfg.Slow.After == 0 || q.m.Runs()+starting < q.cfg.Slow.Running
+}
+
+func (q *core[K]) sinceSpare(now machine.Time, starting int) time.Duration {
+	switch blocked := q.idle.len > 0 || q.watch != nil && q.watch != q.timekeeper; {
+	case blocked && q.hasRoom(starting):
 		return 0
 	case q.woke == machine.Unread:
 		return math.MaxInt64

@@ -71,9 +71,12 @@ func (q *core[K]) next(ctx context.Context, w *machine.Work[K]) error {
 			return ErrShutDown
 		default:
 			q.deserted = false
+			spare := q.hasRoom(0)
 			q.blockWorker(now, ctx.Done())
 			now = q.runTime()
-			q.woke = now
+			if spare {
+				q.woke = now
+			}
 		}
 	}
 }

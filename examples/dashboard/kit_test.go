@@ -224,7 +224,7 @@ func TestTheKitsPageInChromium(t *testing.T) {
 		p.click("#key dd a.key")
 		p.want("#group", "paused, resumes in 5h 46m")
 		p.open(o.home + "?queue=isolated")
-		p.want("#running", "1 slow run is in progress, of the 1 allowed", "default/isolated-1 Slow")
+		p.want("#running", "1 slow run is in progress, and slow keys may have 1 worker", "default/isolated-1 Slow")
 
 		p.open(o.home + "?queue=uploads")
 		p.want("#slots", "bandwidth", "1 of 1", "default/uploads-1 for", "default/uploads-2 for")

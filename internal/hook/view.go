@@ -49,7 +49,7 @@ type Overview interface {
 	NextTokens(group string) (queuePace, groupPace time.Time)
 	// PaceRate returns how many tokens Config.Pace gains in a second, or 0 if there is none.
 	PaceRate() float64
-	// SinceSpare returns how long ago a worker of a measured queue was last blocked in Get or Next.
+	// SinceSpare returns how long ago a worker of a measured queue was last blocked in Get or Next, with room for a run.
 	// It is 0 while one is, and the largest Duration if none has been.
 	SinceSpare() time.Duration
 
