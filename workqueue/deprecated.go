@@ -129,7 +129,7 @@ func NewDelayingQueueWithCustomClock(clock clock.WithTicker, name string) Delayi
 	return NewTypedDelayingQueueWithConfig(DelayingQueueConfig{Name: name, Clock: clock})
 }
 
-// NewDelayingQueueWithCustomQueue returns client-go's delaying queue around q.
+// NewDelayingQueueWithCustomQueue returns q with wakeq's timers.
 //
 // Deprecated: Use [NewTypedDelayingQueueWithConfig].
 func NewDelayingQueueWithCustomQueue(q Interface, name string) DelayingInterface {

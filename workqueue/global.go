@@ -28,7 +28,7 @@ func globalSink(name string, clock queue.Clock) series.Sink {
 		borrow(&d.unfinished, metrics, "unfinishedWorkSeconds") && borrow(&d.longest, metrics, "longestRunningProcessor") &&
 		borrow(&d.retries, field(reflect.ValueOf(m.retries), "metrics"), "retries"):
 		m.Close()
-		return &borrowed{d}
+		return &d
 	}
 	return m
 }
@@ -51,13 +51,4 @@ func borrow[T any](metric *T, from reflect.Value, name string) (ok bool) {
 		*metric, ok = reflect.TypeAssert[T](f)
 	}
 	return ok
-}
-
-// borrowed is the sink for the metrics of a mirror.
-type borrowed struct{ direct }
-
-// Retracted adds what the mirror must, so that the global series are the same either way.
-func (b *borrowed) Retracted(int) {
-	b.Started(0, 0, 0)
-	b.Ended(0, 0)
 }

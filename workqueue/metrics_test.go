@@ -21,7 +21,7 @@ type rig struct {
 	q       *queue.Queue[int]
 	clock   *testingclock.FakeClock
 	metrics *provider
-	global  bool
+	mirrors bool // client-go's own queue keeps the series
 }
 
 func (r rig) want(want series) {
@@ -53,7 +53,7 @@ func withEachProvider(t *testing.T, test func(rig)) {
 			}
 			q, _ := workqueue.Native(workqueue.NewTypedRateLimitingQueueWithConfig(nil, config))
 			defer q.ShutDown()
-			test(rig{t, q, clock, p, global})
+			test(rig{t, q, clock, p, global && workqueue.Mirrors()})
 		})
 	}
 	t.Run("config", func(t *testing.T) { run(t, false) })
@@ -123,7 +123,7 @@ func TestARetractedKeyLeavesTheDepth(t *testing.T) {
 		expiry.Cancel(3)
 		r.step(time.Second)
 		zeros := 0.0
-		if r.global {
+		if r.mirrors { // only a Get lowers its depth
 			zeros = 4
 		}
 		r.want(series{

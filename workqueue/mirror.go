@@ -25,11 +25,7 @@ type token uint64
 func newMirror(name string, tells queue.Clock) *mirror {
 	m := &mirror{clock: mirrorClock{tells: tells, ticks: make(ticker, 1)}, running: map[time.Duration][]token{}}
 	m.queue = upstream.NewTypedWithConfig(TypedQueueConfig[token]{Name: name, Clock: &m.clock})
-
-	// This one counts each AddAfter for as long as the queue inside it is not shutting
-	// down, which is for ever. So its goroutine can go at once.
-	m.retries = upstream.NewTypedDelayingQueueWithConfig(TypedDelayingQueueConfig[token]{Name: name, Queue: void{}})
-	m.retries.ShutDown()
+	m.retries = newRetryCounter(name, nil)
 	return m
 }
 

@@ -30,11 +30,11 @@ func NewTypedDelayingQueue[T comparable]() TypedDelayingInterface[T] {
 	return queue.New(queue.Config[T]{})
 }
 
-// NewTypedDelayingQueueWithConfig returns a wakeq queue or, if config has a Queue,
-// client-go's delaying queue around that.
+// NewTypedDelayingQueueWithConfig returns a wakeq queue. If config has a Queue, the result is
+// that queue with wakeq's timers, and one goroutine adds the keys that come due to it.
 func NewTypedDelayingQueueWithConfig[T comparable](config TypedDelayingQueueConfig[T]) TypedDelayingInterface[T] {
 	if config.Queue != nil {
-		return upstream.NewTypedDelayingQueueWithConfig(config)
+		return newRelay(config)
 	}
 	return newQueue(config.Name, config.MetricsProvider, queue.Config[T]{Clock: config.Clock})
 }
@@ -45,9 +45,14 @@ func NewTypedRateLimitingQueue[T comparable](rateLimiter TypedRateLimiter[T]) Ty
 }
 
 // NewTypedRateLimitingQueueWithConfig returns a wakeq queue. If config has a DelayingQueue
-// that is one, the result is that queue, with the failure counts of rateLimiter. Around any other DelayingQueue it
-// returns client-go's rate-limiting queue, where a retry is an AddAfter and can erase a deadline.
+// from this package, the result is that queue, with the failure counts of rateLimiter. Any other
+// DelayingQueue has timers of its own, so it gets each retry as an AddAfter, as on client-go.
 func NewTypedRateLimitingQueueWithConfig[T comparable](rateLimiter TypedRateLimiter[T], config TypedRateLimitingQueueConfig[T]) TypedRateLimitingInterface[T] {
+	if r, ok := config.DelayingQueue.(interface {
+		withLimiter(TypedRateLimiter[T]) limitedRelay[T]
+	}); ok {
+		return r.withLimiter(rateLimiter)
+	}
 	switch inner, native := Native(config.DelayingQueue); {
 	case config.DelayingQueue == nil:
 		return newQueue(config.Name, config.MetricsProvider, queue.Config[T]{Limiter: rateLimiter, Clock: config.Clock})
@@ -61,7 +66,7 @@ func NewTypedRateLimitingQueueWithConfig[T comparable](rateLimiter TypedRateLimi
 }
 
 // Native returns the wakeq queue that q is, with its triggers, Remove and Explain.
-// It reports false for any other: one without timers, client-go's around a queue
+// It reports false for any other: one without timers, one around a queue
 // given in its config, or a wrapper.
 func Native[K comparable](q TypedInterface[K]) (*queue.Queue[K], bool) {
 	native, ok := q.(*queue.Queue[K])

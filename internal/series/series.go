@@ -1,8 +1,5 @@
 // Package series is the one translation of a queue's changes into the seven workqueue
 // series that client-go and controller-runtime both have. It imports only machine.
-//
-// Module ctrlq implements Sink, and may be built with a newer version of this module.
-// So Sink is as fixed as if it were public.
 package series
 
 import (
@@ -16,13 +13,13 @@ import (
 type Sink interface {
 	// Due tells that a key has become Ready or Dirty.
 	Due(priority int)
-	// Raised tells that a due key has a higher priority.
+	// Raised tells that a due key has another priority. Only in stock order can that be a lower one.
 	Raised(from, to int)
 	// Retracted tells that a key is no longer due, and has not run.
 	Retracted(priority int)
 	// Started tells that a due key is being handed out.
 	Started(priority int, waited, start time.Duration)
-	// Ended tells that a run has.
+	// Ended tells that a run has ended.
 	Ended(ran, start time.Duration)
 
 	// Delayed tells of a call of AddAfter before shutdown.
