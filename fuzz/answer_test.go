@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -107,6 +108,26 @@ func formatGroups(groups []model.GroupStatus) string {
 }
 
 // formatOutcome is for a call that may block, or a run's context.
+var owedKeys = regexp.MustCompile(`(\d+) (?:key was|keys were) still owed a run`)
+
+func formatOwed(paused bool, keys string) string {
+	if paused {
+		return "paused,owed=" + keys
+	}
+	return "owed=" + keys
+}
+
+// formatDrain is formatOutcome for the model's Drain.
+func formatDrain(over bool, paused, dropped int) string {
+	switch {
+	case over && dropped > 0:
+		return formatOwed(paused > 0, fmt.Sprint(paused+dropped))
+	case paused > 0:
+		return formatOutcome(over, queue.ErrPaused)
+	}
+	return formatOutcome(over, nil)
+}
+
 func formatOutcome(over bool, err error) string {
 	switch {
 	case !over:
@@ -115,6 +136,8 @@ func formatOutcome(over bool, err error) string {
 		return "ok"
 	case errors.Is(err, queue.ErrShutDown):
 		return "shutdown"
+	case owedKeys.MatchString(err.Error()):
+		return formatOwed(errors.Is(err, queue.ErrPaused), owedKeys.FindStringSubmatch(err.Error())[1])
 	case errors.Is(err, queue.ErrPaused):
 		return "paused"
 	case errors.Is(err, queue.ErrInterrupted):

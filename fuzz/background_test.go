@@ -50,7 +50,8 @@ func (w *twin) begin(o op) {
 		x.applied = w.ledger.await(w.ledger.accounts...)
 		x.start(w.q.AwaitAll, awaited)
 	case "drain":
-		x.start(w.q.Drain, func(op) string { return formatOutcome(w.model.Drained()) })
+		x.applied = w.ledger.drained
+		x.start(w.q.Drain, func(op) string { return formatDrain(w.model.Drained()) })
 	case "shutdownwithdrain":
 		x.start(func(context.Context) error {
 			w.q.ShutDownWithDrain()

@@ -246,7 +246,7 @@ func (d *driver) do(o op) answer {
 	case "forget":
 		d.q.Forget(o.key)
 	case "done":
-		d.q.Done(o.key)
+		return d.done(o.key)
 	case "finish":
 		d.finish(o)
 	case "hold":
@@ -281,6 +281,20 @@ func (d *driver) do(o op) answer {
 		return answer{text: d.ask(o)}
 	}
 	return answer{}
+}
+
+// done answers "panic" if Done complains of a Finish.
+func (d *driver) done(key string) (a answer) {
+	defer func() {
+		r := recover()
+		if text, _ := r.(string); strings.Contains(text, "after Finish") {
+			a.text = "panic"
+		} else if r != nil {
+			panic(r)
+		}
+	}()
+	d.q.Done(key)
+	return a
 }
 
 func (d *driver) finish(o op) {

@@ -25,6 +25,8 @@ type ledger struct {
 	accounts []*account
 	index    map[string]*account
 
+	finished *account // whose run Finish has ended last, unless Done has ended one since
+
 	paused      bool
 	pausedUntil map[string]time.Duration // of the groups that are paused
 	running     map[string]int           // by group
@@ -58,6 +60,10 @@ type account struct {
 	slow    bool          // the key is known to be
 	slowRun bool          // the run is known to count as slow
 	regular bool          // the run is one of Slow.Running
+
+	asked    model.Set // the triggers that have been given a deadline during the run
+	failures int       // that AddRateLimited is known to have counted
+	dropped  bool      // shutdown has taken an event or a retry, and no run has started since
 
 	runs        int // that have started
 	applied     int // the last that ended with no error
@@ -156,6 +162,7 @@ func (l *ledger) note(o op, now time.Time, h hints, explain func(key string) mod
 	case "shutdown", "shutdownwithdrain", "drain":
 		l.closed = true
 		for _, a := range l.accounts {
+			a.dropped = a.dropped || a.held && a.events != 0 || !a.running && timerOf(a.deadlines, model.OnRetry) != nil
 			if a.deadlines = nil; a.held {
 				a.events, a.reached = 0, a.reached&^l.gatedSet
 			}
@@ -179,29 +186,48 @@ func (l *ledger) noteForKey(a *account, o op, now time.Time, h hints, explain fu
 			a.cancel(l.names.Set(o.trigger))
 		}
 	case "remove":
-		a.slow = false
-		if a.deadlines, a.held = nil, false; a.running {
+		a.slow, a.held, a.dropped = false, false, false
+		if !a.running {
+			a.events, a.reached, a.asked, a.failed, a.unsure = 0, 0, 0, false, false
+		}
+		a.deadlines = slices.DeleteFunc(a.deadlines, func(t model.Timer) bool { return t.Trigger&a.asked == 0 })
+		for i := range a.deadlines {
+			a.deadlines[i].Period = 0
+		}
+		if a.running {
 			a.adoptRetry(explain(o.key))
-		} else {
-			a.events, a.reached, a.failed, a.unsure = 0, 0, false, false
 		}
 	case "addratelimited":
 		before := slices.Clone(a.deadlines)
 		a.adoptRetry(explain(o.key))
+		a.dropped = a.dropped || l.closed && a.running
 		was, is := timerOf(before, model.OnRetry), timerOf(a.deadlines, model.OnRetry)
 		if replaced := l.replaceRetry && a.running; was != nil && !replaced && (is == nil || is.When > was.When) {
 			return fmt.Errorf("the retry of %s at %v was lost", o.key, was.When)
 		}
 	case "finish", "done", "retryafter":
 		if a.running && o.verb != "done" {
+			s := explain(o.key)
 			l.adoptKeptWork(a, o, h)
-			a.adoptRetry(explain(o.key))
+			a.adoptRetry(s)
+			l.finished, a.dropped = a, a.dropped || l.closed && o.failed
+			if !o.failed && a.failures > 0 && s.Failures == 0 && timerOf(s.Timers, model.OnRetry) != nil {
+				return fmt.Errorf("%s has asked for a retry, and does not back off", o.key)
+			}
+		} else if a.running && l.finished == a {
+			l.finished = nil
 		}
 		t := timerOf(a.deadlines, model.OnRetry)
 		if a.running && o.d > 0 && !l.closed && (t == nil || t.When != model.Later(l.now, o.d)) {
 			return fmt.Errorf("the retry of %s is not when its error has asked", o.key)
 		}
 		l.endRun(a, o.failed)
+	}
+	switch o.verb {
+	case "addratelimited":
+		a.failures++
+	case "forget", "remove", "finish", "done", "retryafter":
+		a.failures = 0
 	}
 	// The event that has interrupted a run stands in for its retry.
 	retries := timerOf(a.deadlines, model.OnRetry) != nil || a.reached&model.OnRetry != 0 || a.unsure
@@ -212,6 +238,21 @@ func (l *ledger) noteForKey(a *account, o op, now time.Time, h hints, explain fu
 		a.settlements++
 	}
 	a.forgetIfIdle()
+	return nil
+}
+
+// endsTwice reports whether a call is a Done for the run that the last Finish has ended.
+func (l *ledger) endsTwice(o op) bool {
+	return o.verb == "done" && l.finished == l.account(o.key) && !l.finished.running
+}
+
+// drained is the check for when Drain returns nil.
+func (l *ledger) drained() error {
+	for _, a := range l.accounts {
+		if a.dropped {
+			return fmt.Errorf("a drain succeeded, and %s was still owed a run", a.key)
+		}
+	}
 	return nil
 }
 
@@ -243,6 +284,12 @@ func (l *ledger) endRun(a *account, failed bool) {
 // noteRequest records the calls that a queue ignores after shutdown.
 func (l *ledger) noteRequest(a *account, o op, now time.Time, h hints) {
 	in := func(d time.Duration) time.Duration { return model.Later(l.now, max(d, 0)) }
+	deadline := func(trigger model.Trigger, d time.Duration, replace bool) {
+		a.ask(trigger, in(d), replace)
+		if d > 0 {
+			a.asked |= trigger
+		}
+	}
 	switch o.verb {
 	case "add":
 		a.events |= model.OnAdd
@@ -252,12 +299,12 @@ func (l *ledger) noteRequest(a *account, o op, now time.Time, h hints) {
 		if o.d <= 0 {
 			a.events |= model.OnAdd
 		} else {
-			a.ask(model.OnAfter, in(o.d), l.replaces(o.key))
+			deadline(model.OnAfter, o.d, l.replaces(o.key))
 		}
 	case "after":
-		a.ask(l.names.Set(o.trigger), in(o.d), o.replace)
+		deadline(l.names.Set(o.trigger), o.d, o.replace)
 	case "at":
-		a.ask(l.names.Set(o.trigger), in(epoch.Add(o.d).Sub(now)), o.replace)
+		deadline(l.names.Set(o.trigger), epoch.Add(o.d).Sub(now), o.replace)
 	case "every":
 		trigger := l.names.Set(o.trigger)
 		if t := timerOf(a.deadlines, trigger); o.d > 0 && (t == nil || t.Period != o.d) {
@@ -293,7 +340,7 @@ func (l *ledger) handOut(w model.Work) error {
 	case w.Reason&^allowed != 0:
 		return fmt.Errorf("the run of %s serves %s, which is not due", w.Key, l.names.Format(w.Reason&^allowed))
 	}
-	a.events, a.reached = 0, 0
+	a.events, a.reached, a.asked, a.dropped = 0, 0, 0, false
 	a.running, a.reason, a.failed, a.unsure = true, w.Reason, false, false
 	a.runs++
 	return l.admit(a)
@@ -397,6 +444,8 @@ func TestTheLedgerRefusesEachBrokenPromise(t *testing.T) {
 		{"config group cap=*:1; add other; next -> other; add k", "add", "over its group's cap"},
 		{"config slow=1s/1; add k; next; step 1s; add k; add other; done k; next -> other", "add", "is slow, and ran on a further worker"},
 		{"config slow=1s/1; add other; next -> other; add k", "add", "while no run was slow"},
+		{"hold k 1s; add k; drain", "", "k was still owed a run"},
+		{"after retry k 1s; drain", "", "k was still owed a run"},
 		{"add k; await k", "", "before the event of k was applied"},
 		{"add k; next; add k; await k; done k", "", "before the event of k was applied"},
 	} {
@@ -406,6 +455,9 @@ func TestTheLedgerRefusesEachBrokenPromise(t *testing.T) {
 		for _, o := range s.ops {
 			if o.verb == "step" {
 				now = now.Add(o.d)
+			}
+			if o.verb == "drain" {
+				last = l.drained
 			}
 			if o.verb == "await" {
 				last = l.await(l.account(o.key))

@@ -45,7 +45,9 @@ func (s *stage) onModel(m *model.Model, o op, now time.Time, h hints) answer {
 	case "forget":
 		m.Forget(o.key)
 	case "done":
-		m.Done(o.key)
+		if m.Done(o.key) {
+			return answer{text: "panic"}
+		}
 	case "finish":
 		finishOnModel(m, o)
 	case "hold":

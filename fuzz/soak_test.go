@@ -538,6 +538,19 @@ func (s *soak) countOverdue() {
 	}
 }
 
+// checkDrain holds Drain's error against the keys whose last run has failed, or that have an event left.
+func (s *soak) checkDrain(t *testing.T, err error) {
+	owed := 0
+	for i := range s.objects {
+		if o := &s.objects[i]; o.failed != 0 || o.event != 0 {
+			owed++
+		}
+	}
+	if got, want := formatOutcome(true, err), formatDrain(true, 0, owed); got != want {
+		t.Errorf("the outcome of Drain is %s, want %s", got, want)
+	}
+}
+
 // live runs the week, and returns the bytes in use at the end of each day.
 func (s *soak) live(t *testing.T) (heap []int) {
 	stop := s.q.Measure(func(m queue.Sample[int]) { s.measured += handOuts(m.Transition) })
@@ -561,10 +574,9 @@ func (s *soak) live(t *testing.T) (heap []int) {
 		t.Logf("day %d: %d keys, %d runs so far, a heap of %d bytes", d+1, keys, s.runs.Load(), heap[d])
 	}
 	time.Sleep(2 * patience)
-	if err := s.q.Drain(t.Context()); err != nil {
-		t.Error(err)
-	}
+	err := s.q.Drain(t.Context())
 	wg.Wait()
+	s.checkDrain(t, err)
 	s.countOverdue()
 	return heap
 }

@@ -147,6 +147,8 @@ func (w *twin) do(o op) (handedOut string, err error) {
 	}
 	if h.key != "" {
 		err = w.ledger.handOut(got.work)
+	} else if o.endsRun() && w.ledger.endsTwice(o) != (got.text == "panic") {
+		err = fmt.Errorf("only a Done after Finish must panic, and the answer is %q", got.text)
 	} else if h.early, err = w.readJitter(o); err == nil {
 		err = w.ledger.note(o, now, h, w.explain)
 	}

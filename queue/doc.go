@@ -18,7 +18,7 @@
 // belongs to a [Trigger], a named reason to run keys. When its time comes it
 // leaves a firing. A gate is a time before which events do not start a run.
 // A pause, or a limit of the queue or of the key's group, keeps a key that is due from starting.
-// One such limit is [Slow], which keeps workers for quick runs while others hang.
+// [Slow] puts further workers to use for quick keys while others hang.
 // Handing a key out reports its events and firings as the [Reason], clears both,
 // and leaves every timer alone.
 //

@@ -37,6 +37,8 @@ type core[K comparable] struct {
 	names names
 	paces *pace.Set // nil if there can be no rate limiter
 
+	finished lastKey // that Finish has ended a run of, until Done ends one
+
 	onlyRead bool // see noteQuery
 }
 
@@ -184,8 +186,7 @@ func (q *Queue[K]) Hold(key K, d time.Duration) {
 
 // Remove clears key's timers, firings, gates, events, carried Reason and failure
 // count. A running key stays running and, as its object may have been created
-// again, keeps the events and firings that came during the run, and a retry asked
-// for during it. Any other timer goes, even one that was set during the run.
+// again, keeps the events, firings and deadlines that came during the run. Every's ticks end.
 //
 // It leaves no tombstone. Let the delete handler call Add, and the reconciler call
 // Remove when it finds no object.

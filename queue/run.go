@@ -9,12 +9,12 @@ import (
 
 // Run calls Next, fn and Finish over and over on each of workers goroutines. It
 // returns when they all have, after shutdown or the end of ctx, which does not shut
-// the queue down. To give up on an error, fn returns nil. To retry, it returns the
-// error: nil clears the failure count, so after AddRateLimited it would never back off.
+// the queue down. To give up on an error, fn returns nil. To retry, it returns the error.
 // With any [Config.Interrupts], fn's context is from RunContext.
 //
 // Run logs nothing and recovers no panic. If fn ends its goroutine, that worker is
-// gone and the run counts as failed. Run panics if workers < 1 or fn is nil.
+// gone and the run counts as failed. Run panics if workers < 1, if fn is nil, or if it
+// finds that fn has ended the run itself.
 func (q *Queue[K]) Run(ctx context.Context, workers int, fn func(context.Context, Work[K]) error) {
 	if workers < 1 {
 		panic(fmt.Sprintf("wakeq: Run needs at least 1 worker, and got %d", workers))
@@ -22,24 +22,30 @@ func (q *Queue[K]) Run(ctx context.Context, workers int, fn func(context.Context
 	if fn == nil {
 		panic("wakeq: Run's fn is nil")
 	}
-	serve := func(w Work[K]) {
-		err := errWorkerDied
-		defer func() { q.Finish(w.Key, err) }()
-		ctx := ctx
-		if len(q.cfg.Interrupts) > 0 {
-			ctx = q.RunContext(ctx, w.Key)
-		}
-		err = fn(ctx, w)
-	}
 	var wg sync.WaitGroup
 	for range workers {
 		wg.Go(func() {
 			for w, err := q.Next(ctx); err == nil; w, err = q.Next(ctx) {
-				serve(w)
+				q.serve(ctx, w, fn)
 			}
 		})
 	}
 	wg.Wait()
+}
+
+// serve makes one run, and ends it.
+func (q *Queue[K]) serve(ctx context.Context, w Work[K], fn func(context.Context, Work[K]) error) {
+	err, returned := errWorkerDied, false
+	defer func() {
+		if !q.finish(w.Key, err, nil) && returned {
+			panic("wakeq: Run's fn has called Done or Finish, and Run ends the run itself: return the error instead")
+		}
+	}()
+	if len(q.cfg.Interrupts) > 0 {
+		ctx = q.RunContext(ctx, w.Key)
+	}
+	err = fn(ctx, w)
+	returned = true
 }
 
 var errWorkerDied = errors.New("wakeq: worker died")

@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/wakeq/wakeq/internal/machine"
@@ -26,8 +27,11 @@ func (q *Queue[K]) ShutDown() {
 func (q *Queue[K]) ShutDownWithDrain() { <-q.drain(false).done }
 
 // Drain shuts down, and then waits until no key is running, and none is Ready but behind
-// a pause. It returns [ErrPaused] if one is, and ctx.Err() if ctx ends first. Nothing else
-// releases it. Retries that were pending are dropped like any timer, and are no error.
+// a pause. It returns ctx.Err() if ctx ends first, and nothing else releases it.
+//
+// It returns nil only if no key is left that was owed a run. Otherwise the error says how many are: those
+// whose retry or whose held events shutdown has dropped, and those whose last run has failed since.
+// If keys are Ready behind a pause, the error is or wraps [ErrPaused].
 //
 // A pause that ends by itself after the last worker has heard of the shutdown counts as still in force.
 func (q *Queue[K]) Drain(ctx context.Context) error {
@@ -107,6 +111,20 @@ func (q *core[K]) drain(ready bool) *drainer {
 	return d
 }
 
+func drainError(dropped, paused int) error {
+	switch {
+	case dropped == 0 && paused == 0:
+		return nil
+	case dropped == 0:
+		return ErrPaused
+	case paused > 0:
+		return fmt.Errorf("%w, and in all %d keys were still owed a run", ErrPaused, dropped+paused)
+	case dropped == 1:
+		return errors.New("wakeq: 1 key was still owed a run")
+	}
+	return fmt.Errorf("wakeq: %d keys were still owed a run", dropped)
+}
+
 func (q *core[K]) drained(d *drainer) bool {
 	return q.m.Runs() == 0 && (!d.ready || q.deserted || q.m.Exhausted())
 }
@@ -116,9 +134,7 @@ func (q *core[K]) releaseDrainers(which func(*drainer) bool) {
 		if !which(d) {
 			return false
 		}
-		if q.m.Count(machine.Ready) > 0 {
-			d.err = ErrPaused
-		}
+		d.err = drainError(q.m.Unserved(), q.m.Count(machine.Ready))
 		d.stale = q.m.Behind(q.m.Now())
 		close(d.done)
 		q.waiters--

@@ -118,20 +118,34 @@ func (q *core[K]) secureTokens(offer *machine.Offer) bool {
 	return refused == nil
 }
 
-// Done ends key's run. If the key is Dirty it joins the back of the queue. Done
-// does nothing to a key that is not running.
+// Done ends key's run. If the key is Dirty it joins the back of the queue.
+//
+// Done does nothing to a key that is not running, unless the queue's last Finish was of that key. Then it
+// panics: a run that is ended twice would sooner or later end another worker's.
 func (q *Queue[K]) Done(key K) {
 	q.lock()
 	defer q.unlock()
-	q.m.Done(q.runTime(), key, nil)
+	ended := q.m.Done(q.runTime(), key, nil)
+	if !q.finished.any || q.finished.hash != q.m.Hash(key) {
+		return
+	}
+	if !ended {
+		panic("wakeq: Done was called after Finish, which has ended the run already: call only one of them")
+	}
+	q.finished = lastKey{}
 }
 
-// Finish ends key's run, as Done does, and deals with its outcome. It does nothing
-// to a key that is not running. Do not call Done as well: by then the run that it
-// ends may be another worker's.
+// A lastKey stands for a key, if there has been any. The key itself would be kept from the collector.
+type lastKey struct {
+	hash uint32
+	any  bool
+}
+
+// Finish ends key's run, in place of Done, and deals with its outcome. It does nothing
+// to a key that is not running.
 //
-// Success clears the failure count, and drops the retry timer and its firing
-// unless a retry was asked for during this run.
+// Success clears the failure count, and drops the retry timer and its firing. If a
+// retry was asked for during this run, all three stay, so that the key backs off.
 //
 // Failure first drops the firing of a retry that was armed before this run. If the
 // retry timer is armed, an event ran the key early: the timer stays and no failure
@@ -147,23 +161,17 @@ func (q *Queue[K]) Finish(key K, err error) { q.finish(key, err, nil) }
 // instead of the run's.
 func (q *Queue[K]) FinishWithPriority(key K, err error, priority int) { q.finish(key, err, &priority) }
 
-func (q *Queue[K]) finish(key K, err error, priority *int) {
+// finish reports whether the key was running.
+func (q *Queue[K]) finish(key K, err error, priority *int) bool {
 	if err == nil {
-		q.lock()
-		defer q.unlock()
-		if run, ok := q.m.FindRun(q.runTime(), key); ok {
-			q.limiter.Load().Forget(key)
-			q.noteForget(key)
-			q.m.Succeed(run, nil)
-		}
-		return
+		return q.succeed(key)
 	}
 	asked := retryAfterIn(err)
 	q.lock()
 	defer q.unlock()
 	f, ok := q.m.FindFailure(q.clock.read(), key)
 	if !ok {
-		return
+		return false
 	}
 	if f.Counts || asked > 0 {
 		f.Delay, f.Asked = asked, asked > 0
@@ -177,5 +185,23 @@ func (q *Queue[K]) finish(key K, err error, priority *int) {
 	if priority != nil {
 		f.Priority = *priority
 	}
+	q.finished = lastKey{q.m.HashOf(f.Run), true}
 	q.m.Fail(&f, err)
+	return true
+}
+
+func (q *Queue[K]) succeed(key K) bool {
+	q.lock()
+	defer q.unlock()
+	run, ok := q.m.FindRun(q.runTime(), key)
+	if !ok {
+		return false
+	}
+	if !q.m.Retrying(run) {
+		q.limiter.Load().Forget(key)
+	}
+	q.noteForget(key)
+	q.finished = lastKey{q.m.HashOf(run), true}
+	q.m.Succeed(run, nil)
+	return true
 }

@@ -18,17 +18,8 @@ import (
 	"github.com/wakeq/wakeq/queue"
 )
 
-func TestUnderRunOnlyAnErrorBacksOff(t *testing.T) {
+func TestAnErrorBacksOff(t *testing.T) {
 	const minute = time.Minute - time.Millisecond
-	recipe(t, func(t *testing.T, q *queue.Queue[string]) {
-		runs := play(q, minute, func(_ context.Context, w queue.Work[string]) error {
-			q.AddRateLimited(w.Key)
-			return nil
-		})
-		if len(runs) != 12_000 {
-			t.Errorf("%d runs with AddRateLimited and nil, want 12,000", len(runs))
-		}
-	})
 	recipe(t, func(t *testing.T, q *queue.Queue[string]) {
 		runs := play(q, minute, func(context.Context, queue.Work[string]) error { return errors.New("not yet") })
 		if len(runs) != 14 {

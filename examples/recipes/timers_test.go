@@ -24,9 +24,6 @@ func polling(exists func(string) bool, refresh func(context.Context, string) err
 	reconcile := func(ctx context.Context, w queue.Work[string]) error {
 		if !exists(w.Key) {
 			q.Remove(w.Key)
-			if exists(w.Key) { // created again meanwhile
-				q.Add(w.Key)
-			}
 			return nil
 		}
 		poll.Every(w.Key, time.Minute)
@@ -65,16 +62,6 @@ func TestAPollAddsNoCallsToAnOutage(t *testing.T) {
 	})
 }
 
-func TestRemoveDropsTheDeadlineOfAnObjectCreatedDuringTheRun(t *testing.T) {
-	recipe(t, func(t *testing.T, q *queue.Queue[string]) {
-		want(t, play(q, time.Hour, func(_ context.Context, w queue.Work[string]) error {
-			q.AddAfter(w.Key, time.Second) // the handler, after the run has found no object
-			q.Remove(w.Key)
-			return nil
-		}), "0s add")
-	})
-}
-
 func TestThePollRecipeRunsAnObjectCreatedDuringTheRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var q *queue.Queue[string]
@@ -87,7 +74,7 @@ func TestThePollRecipeRunsAnObjectCreatedDuringTheRun(t *testing.T) {
 			q.AddAfter(key, time.Second)
 			return false
 		}, succeed)
-		want(t, play(q, 90*time.Second, reconcile), "0s add", "0s add", "1m0s poll")
+		want(t, play(q, 90*time.Second, reconcile), "0s add", "1s after", "1m1s poll")
 	})
 }
 

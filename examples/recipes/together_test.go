@@ -108,9 +108,6 @@ func (f *fleet) reconciler(schedule cron.Schedule) reconciler {
 	return func(ctx context.Context, w queue.Work[string]) error {
 		if !f.exists(w.Key) {
 			q.Remove(w.Key)
-			if f.exists(w.Key) {
-				q.Add(w.Key)
-			}
 			return nil
 		}
 		poll.Every(w.Key, time.Minute)

@@ -129,14 +129,3 @@ func (m *Machine[K]) ring(e *entry, a alarm, id extraID) {
 	}
 	m.settle(e)
 }
-
-// dropAlarms takes away all of a key's alarms, for Close, and what waits behind a hold.
-func (m *Machine[K]) dropAlarms(e *entry) {
-	m.disarmAll(e, 0)
-	if s := m.side(e.record); s != nil {
-		if s.gates.has(OnHold) {
-			e.events, e.fired = 0, e.fired&^m.cfg.Gated
-		}
-		m.openGates(e, s)
-	}
-}

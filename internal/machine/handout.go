@@ -116,7 +116,7 @@ func (m *Machine[K]) Take(w *Work[K]) {
 			m.dropClaim(&e)
 		}
 	}
-	*m.limits.Order.Spare(e.slot) = int32(len(m.runs))
+	*m.limits.Order.Spare(e.slot), *m.limits.Order.SecondSpare(e.slot) = int32(len(m.runs)), 0
 	m.runs = append(m.runs, run{})
 	r := &m.runs[len(m.runs)-1]
 	r.slot, r.group, r.reason, r.priority, r.start = t.Slot, t.Group, w.Reason, w.Priority, m.now
@@ -133,7 +133,7 @@ func (m *Machine[K]) Take(w *Work[K]) {
 	m.counts[Ready]--
 	m.counts[Running]++
 	e.setState(Running)
-	e.flags |= isRunning
+	e.flags = e.flags&^isUnserved | isRunning
 	e.events, e.fired = 0, 0
 	if s := m.side(e.record); s != nil && (s.carried != 0 || s.gated()) {
 		s.carried, e.untidy = 0, true

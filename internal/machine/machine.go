@@ -20,11 +20,12 @@ type Machine[K comparable] struct {
 	repeats Set  // the triggers on which a second event means no more than the first
 	gating  bool // it lets a key that has no side record wait behind a gate
 
-	counts [numStates]int // keys in each state; that of Idle means nothing
-	gated  [numGates]int  // keys that wait for each gate; that of NoGate means nothing
-	hot    int            // keys that are hot
-	runs   []run
-	timed  []limit.Run // beside runs, if there is a cap on slow ones
+	counts   [numStates]int // keys in each state; that of Idle means nothing
+	gated    [numGates]int  // keys that wait for each gate; that of NoGate means nothing
+	hot      int            // keys that are hot
+	unserved int            // keys that have gone with the flag isUnserved
+	runs     []run
+	timed    []limit.Run // beside runs, if there is a cap on slow ones
 
 	pins   int // iterations in progress; keys and groups stay in their slots while there are any
 	credit int // how many keys a mass expiry may make Ready: see keepUp
@@ -176,6 +177,9 @@ func (m *Machine[K]) tidy(e *entry) {
 		m.unfile(e.slot)
 	}
 	if e.state() == Idle && e.inline == 0 {
+		if e.flags&isUnserved != 0 {
+			m.unserved++
+		}
 		m.keys.Delete(e.slot)
 		if m.keys.Sparse() || m.keys.Top()%paged.PageSize == paged.PageSize-1 {
 			m.compactKeys()
@@ -193,13 +197,13 @@ func (m *Machine[K]) Remove(now Time, key K) {
 	var keep Set
 	if e.running() {
 		e.flags &^= isSlow
-		if m.run(e.slot).hasAskedRetry() {
-			keep = OnRetry.bit()
-		}
+		keep = m.asked(e.slot)
 	} else {
 		e.events, e.fired = 0, 0
 	}
+	e.flags &^= isUnserved
 	m.disarmAll(&e, keep)
+	m.endPeriods(&e)
 	if s := m.side(e.record); s != nil {
 		m.openGates(&e, s)
 	}

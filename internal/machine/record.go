@@ -38,6 +38,7 @@ const (
 	isWatched  flags = 1 << 4 // the caller wants Notices of it
 	isSlow     flags = 1 << 5
 	claimIsDue flags = 1 << 6 // see stock.go
+	isUnserved flags = 1 << 7 // see owed.go
 )
 
 func (r *record) state() State     { return State(r.flags & stateBits) }

@@ -38,6 +38,13 @@ func (r *run) hasAskedRetry() bool { return r.retry >= retryAsked }
 // run returns that of a running key, which is in no list, and so has room for its index there.
 func (m *Machine[K]) run(slot int32) *run { return &m.runs[*m.limits.Order.Spare(slot)] }
 
+// asked returns the triggers that have been given a deadline for a running key during its run. They are stored beside its index.
+func (m *Machine[K]) asked(slot int32) Set { return Set(*m.limits.Order.SecondSpare(slot)) }
+
+func (m *Machine[K]) noteAsked(slot int32, t TriggerID) {
+	*m.limits.Order.SecondSpare(slot) |= int32(t.bit())
+}
+
 // Runs returns the number of running keys.
 func (m *Machine[K]) Runs() int { return len(m.runs) }
 
@@ -55,6 +62,7 @@ func (m *Machine[K]) RunAt(i int) (key K, reason Set, start Time, slow bool) {
 func (m *Machine[K]) Retry(now Time, key K, d time.Duration) {
 	e := m.find(now, key, true)
 	if e.record == nil {
+		m.refuseRetry(key)
 		return
 	}
 	priority := 0
@@ -114,12 +122,23 @@ func (m *Machine[K]) FindRun(now Time, key K) (Run, bool) {
 	return Run{e}, e.record != nil && e.running()
 }
 
-// Done ends key's run, if it has one. That has succeeded unless it has asked for a retry or
+// Hash returns that of a key.
+func (m *Machine[K]) Hash(key K) uint32 { return m.keys.Hash(key) }
+
+// HashOf returns that of a run's key, which is known already.
+func (m *Machine[K]) HashOf(r Run) uint32 { return m.keys.At(r.e.slot).Hash() }
+
+// Retrying reports whether a retry has been asked for during the run, and the key still has one.
+func (m *Machine[K]) Retrying(r Run) bool {
+	return m.run(r.e.slot).hasAskedRetry() && (m.isArmed(r.e.record, OnRetry) || r.e.fired.has(OnRetry))
+}
+
+// Done ends key's run, and reports whether it had one. That has succeeded unless it has asked for a retry or
 // was interrupted. An error changes nothing but what observers are told.
-func (m *Machine[K]) Done(now Time, key K, err error) {
+func (m *Machine[K]) Done(now Time, key K, err error) bool {
 	e := m.find(now, key, false)
 	if e.record == nil || !e.running() {
-		return
+		return false
 	}
 	run, outcome := m.run(e.slot), Succeeded
 	switch {
@@ -129,6 +148,7 @@ func (m *Machine[K]) Done(now Time, key K, err error) {
 		outcome = Failed
 	}
 	m.end(&e, run, outcome, err)
+	return true
 }
 
 // Succeed ends the run, and drops any retry that was not asked for during it.
@@ -160,13 +180,13 @@ func (m *Machine[K]) FindFailure(now Time, key K) (f Failure, ok bool) {
 		return f, false
 	}
 	e := &f.e
-	run, armed := m.run(e.slot), m.isArmed(e.record, OnRetry)
+	run := m.run(e.slot)
 	switch {
 	case run.interrupted && e.state() == Dirty:
 	case m.cfg.ReplaceRetry:
-		f.Counts = !run.hasAskedRetry() || !armed && !e.fired.has(OnRetry)
+		f.Counts = !m.Retrying(f.Run)
 	default:
-		f.Counts = !armed
+		f.Counts = !m.isArmed(e.record, OnRetry)
 	}
 	f.Priority = run.priority
 	return f, true
@@ -187,6 +207,7 @@ func (m *Machine[K]) Fail(f *Failure, err error) {
 	}
 	switch {
 	case m.closed:
+		e.flags |= isUnserved
 	case f.Asked:
 		until := m.now.Add(f.Delay)
 		if hold := m.extra(m.side(e.record), OnHold.extraID()); hold == nil || hold.when < until {

@@ -42,6 +42,9 @@ func (p Policy) meet(old deadline, when Time, priority int) (moves bool, _ int) 
 // After gives the trigger's timer the deadline now+d, or now if d is negative.
 func (m *Machine[K]) After(now Time, key K, c Cause, d time.Duration, p Policy) {
 	e := m.find(now, key, true)
+	if e.record == nil && c.Trigger == OnRetry {
+		m.refuseRetry(key)
+	}
 	if e.record == nil || !m.after(&e, c, d, p) {
 		return
 	}
@@ -57,6 +60,9 @@ func (m *Machine[K]) after(e *entry, c Cause, d time.Duration, p Policy) bool {
 	moves, priority := p.meet(pending, when, c.Priority)
 	if c.Trigger == OnRetry {
 		m.noteRetryAsked(e, moves)
+	}
+	if e.running() && d > 0 {
+		m.noteAsked(e.slot, c.Trigger)
 	}
 	if m.stock {
 		m.claim(e, c.Priority, d <= 0)
@@ -171,6 +177,17 @@ func (m *Machine[K]) unpark(e *entry, triggers Set) {
 		if old := m.timer(e, id); old.parked {
 			t := old
 			t.parked = false
+			m.arm(e, old, t)
+		}
+	}
+}
+
+// endPeriods makes the next tick of each periodic timer its last.
+func (m *Machine[K]) endPeriods(e *entry) {
+	for id := range m.armedTriggers(e.record).all {
+		if old := m.timer(e, id); old.period != 0 {
+			t := old
+			t.period, t.parked = 0, false
 			m.arm(e, old, t)
 		}
 	}

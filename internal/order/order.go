@@ -145,6 +145,9 @@ func (o *Order) GroupOf(slot int32) Group { return o.groupOf.Get(slot) }
 // Spare returns four bytes that are the caller's, from when a key is taken out until it is pushed again.
 func (o *Order) Spare(slot int32) *int32 { return &o.links.At(slot).next }
 
+// SecondSpare returns four more.
+func (o *Order) SecondSpare(slot int32) *int32 { return &o.links.At(slot).prev }
+
 // ClosedIn returns the number of keys behind a closed limit.
 func (o *Order) ClosedIn() int { return o.closedIn }
 
@@ -163,7 +166,10 @@ func (o *Order) MoveKey(from, to int32) {
 }
 
 // MoveSpare gives another slot to a key that has been taken out.
-func (o *Order) MoveSpare(from, to int32) { o.links.Reserve(to).next = *o.Spare(from) }
+func (o *Order) MoveSpare(from, to int32) {
+	spares := *o.links.At(from)
+	*o.links.Reserve(to) = spares
+}
 
 // MoveGroup gives a group a number that is not in use. It visits each of the group's keys.
 func (o *Order) MoveGroup(from, to Group) {

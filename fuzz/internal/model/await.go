@@ -62,13 +62,16 @@ func (m *Model) releaseWaits(f *facts, succeeded bool) {
 	}
 }
 
-// Drained reports whether Queue.Drain has nothing to wait for, and what it then returns.
-func (m *Model) Drained() (returned bool, err error) {
-	s := m.Stats()
-	if s.Ready > 0 {
-		err = queue.ErrPaused
+// Drained reports whether Queue.Drain has nothing to wait for, how many keys it then finds
+// behind a pause, and how many others have gone without a run that they were owed.
+func (m *Model) Drained() (returned bool, paused, dropped int) {
+	for _, f := range m.keys {
+		if f.shortChanged && f.state == queue.Idle {
+			dropped++
+		}
 	}
-	return s.Running == 0 && (m.deserted || m.Exhausted()), err
+	s := m.Stats()
+	return s.Running == 0 && (m.deserted || m.Exhausted()), s.Ready, dropped
 }
 
 // Dismissed reports whether a Next that has found no key hears of the shutdown, and does not wait.

@@ -41,7 +41,7 @@ func (m *Model) Fingerprint(anyOrder bool) string {
 	add := func(facts ...any) { lines = append(lines, fmt.Sprintln(facts...)) }
 	rank := m.ranks(anyOrder)
 	alarm := func(a alarm) string { return fmt.Sprint(a.when, rank(a.order)) }
-	add(m.now, m.closed, m.paused, m.deserted, m.lastSlowEnd)
+	add(m.now, m.closed, m.paused, m.deserted, m.lastSlowEnd, m.lastFinished)
 	for _, w := range m.waits {
 		add("wait", w)
 	}
@@ -61,7 +61,7 @@ func (m *Model) Fingerprint(anyOrder bool) string {
 		}
 	}
 	for _, f := range m.keys {
-		add("key", f.key, f.failures, f.events, f.carried, f.hotEvent, f.hot, f.slow, f.taken, alarm(f.hold), alarm(f.debounce), alarm(f.refill))
+		add("key", f.key, f.failures, f.events, f.carried, f.hotEvent, f.hot, f.slow, f.shortChanged, f.taken, alarm(f.hold), alarm(f.debounce), alarm(f.refill))
 		if f.events != 0 {
 			add("events", f.key, f.eventPriority, f.debounceLimit)
 		}
@@ -78,7 +78,7 @@ func (m *Model) Fingerprint(anyOrder bool) string {
 			add("place", f.key, rank(f.place.first), rank(f.place.last))
 		}
 		if r := f.run; r != nil {
-			add("run", f.key, r.reason, r.priority, r.retryAsked, r.Interrupted)
+			add("run", f.key, r.reason, r.priority, r.retryAsked, r.deadlines, r.Interrupted)
 			if m.cfg.Slow.After > 0 {
 				add("timed", f.key, r.slowAt, r.slow, r.overran, r.extra)
 			}

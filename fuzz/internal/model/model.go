@@ -40,7 +40,8 @@ type Model struct {
 	order
 	waits []wait
 
-	lastSlowEnd time.Duration
+	lastSlowEnd  time.Duration
+	lastFinished string // the key, until Done ends a run of it
 
 	log []Change
 }
@@ -66,6 +67,8 @@ type facts struct {
 
 	run  *Run
 	slow bool
+
+	shortChanged bool // shutdown has taken work that it was owed, and no run has started since
 
 	// What settle last derived.
 	state    queue.State
@@ -185,9 +188,13 @@ func (m *Model) Add(key string, trigger Trigger, priority int) {
 func (m *Model) Remove(key string) {
 	f := m.facts(key)
 	f.timers = slices.DeleteFunc(f.timers, func(t timer) bool {
-		return t.trigger != OnRetry || f.run == nil || !f.run.retryAsked
+		return f.run == nil || f.run.deadlines&t.trigger == 0
 	})
+	for i := range f.timers {
+		f.timers[i].period = 0
+	}
 	f.failures, f.carried = 0, 0
+	f.shortChanged = f.shortChanged && f.state == queue.Idle
 	f.openGates()
 	if f.run == nil {
 		f.dropEvents()
@@ -209,7 +216,11 @@ func (m *Model) ShutDown() {
 		if slices.ContainsFunc(f.timers, func(t timer) bool { return t.period > 0 && f.firing(t.trigger) != nil }) {
 			parked = append(parked, f)
 		}
+		if f.timer(OnRetry) != nil && (f.run == nil || f.run.retryAsked) {
+			f.shortChanged = true
+		}
 		if f.hold.armed() {
+			f.shortChanged = f.shortChanged || f.events != 0 || f.fired()&m.cfg.Gated != 0
 			f.dropEvents()
 			f.dropFirings(m.cfg.Gated)
 		}

@@ -22,6 +22,7 @@ type Run struct {
 	priority   int
 	since      time.Duration
 	retryAsked bool
+	deadlines  Set // the triggers that have been given one, later than now, during the run
 
 	slowAt        time.Duration
 	slow, overran bool
@@ -61,7 +62,7 @@ func (m *Model) Next(hint string, anyOrder bool) (w Work, ok bool) {
 	}
 	f.run, r.reason, r.priority, r.since = r, w.Reason, w.Priority, m.now
 	r.slowAt, r.slow = Later(m.now, m.cfg.Slow.After), m.needsRoom(f.lane())
-	m.deserted = false
+	m.deserted, f.shortChanged = false, false
 	m.countRunForWaits(f)
 	m.start(m.groups[f.group])
 	m.settle(f)
@@ -90,10 +91,16 @@ func (m *Model) end(f *facts, succeeded bool, err error) {
 }
 
 // Done is Queue.Done.
-func (m *Model) Done(key string) {
-	if f := m.facts(key); f.run != nil {
-		m.end(f, !f.run.retryAsked && !f.run.Interrupted, nil)
+func (m *Model) Done(key string) (panics bool) {
+	f := m.facts(key)
+	if f.run == nil {
+		return key == m.lastFinished
 	}
+	if key == m.lastFinished {
+		m.lastFinished = ""
+	}
+	m.end(f, !f.run.retryAsked && !f.run.Interrupted, nil)
+	return false
 }
 
 // Succeed is Queue.Finish with no error.
@@ -102,10 +109,14 @@ func (m *Model) Succeed(key string) {
 	if f.run == nil {
 		return
 	}
-	if f.failures = 0; !f.run.retryAsked {
+	if !f.run.retryAsked {
 		f.dropTimer(OnRetry)
 		f.dropFirings(OnRetry)
 	}
+	if f.timer(OnRetry) == nil && f.firing(OnRetry) == nil {
+		f.failures = 0
+	}
+	m.lastFinished = key
 	m.end(f, true, nil)
 }
 
@@ -141,8 +152,19 @@ func (m *Model) Fail(key string, err error, priority *int) {
 			m.retry(f, *priority, m.When(key))
 		}
 	}
-	f.carried |= r.reason
+	m.endInFailure(f, err)
+}
+
+func (m *Model) endInFailure(f *facts, err error) {
+	f.carried |= f.run.reason
+	m.lastFinished = f.key
+	m.refuse(f, OnRetry)
 	m.end(f, false, err)
+}
+
+// refuse notes a running key's wish for a retry that comes too late.
+func (m *Model) refuse(f *facts, trigger Trigger) {
+	f.shortChanged = f.shortChanged || m.closed && f.run != nil && trigger == OnRetry
 }
 
 // RetryAfter is Queue.Finish with an error that carries the delay d.
@@ -159,8 +181,7 @@ func (m *Model) RetryAfter(key string, err error, d time.Duration) {
 		}
 		m.arm(f, OnRetry, f.run.priority, d, true)
 	}
-	f.carried |= f.run.reason
-	m.end(f, false, err)
+	m.endInFailure(f, err)
 }
 
 // Retry is the half of Queue.AddRateLimited that follows When.
@@ -178,7 +199,9 @@ func (m *Model) Retry(key string, d time.Duration) {
 func (m *Model) retry(f *facts, priority int, d time.Duration) {
 	switch replace := m.cfg.ReplaceRetry && f.run != nil; {
 	case m.closed:
+		m.refuse(f, OnRetry)
 	case d > 0:
+		f.noteDeadline(OnRetry)
 		m.arm(f, OnRetry, priority, d, replace)
 	default:
 		if replace {

@@ -95,10 +95,21 @@ func (f *facts) ask(trigger Trigger) {
 
 // After is Trigger.After.
 func (m *Model) After(key string, trigger Trigger, priority int, d time.Duration, replace bool) {
-	if !m.closed {
-		f := m.facts(key)
-		m.arm(f, trigger, priority, d, replace)
-		m.settle(f)
+	f := m.facts(key)
+	if m.closed {
+		m.refuse(f, trigger)
+		return
+	}
+	if d > 0 {
+		f.noteDeadline(trigger)
+	}
+	m.arm(f, trigger, priority, d, replace)
+	m.settle(f)
+}
+
+func (f *facts) noteDeadline(trigger Trigger) {
+	if f.run != nil {
+		f.run.deadlines |= trigger
 	}
 }
 
