@@ -29,7 +29,7 @@ oldest: ## Run the tests on client-go v0.31.0 and controller-runtime v0.22.0
 newest: ## Run the root module's tests, and those of Pause, on client-go v0.38.0; downloads Go 1.27.3
 	GOTOOLCHAIN=go1.27.3 hack/newest.sh
 
-compat: $(CACHE)/apidiff-$(APIDIFF)/apidiff ## Compare the API with each release, and test each released ctrlq on this root module
+compat: $(CACHE)/apidiff-$(APIDIFF)/apidiff ## Check that the changelog names each break of the released API
 	hack/compat.sh $<
 
 snippets: ## Check that the docs' snippets compile on the oldest Go that wakeq supports

@@ -7,22 +7,17 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"reflect"
 	"slices"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/go-logr/logr/funcr"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/wakeq/wakeq/ctrlq"
-	"github.com/wakeq/wakeq/queue"
 	wakeq "github.com/wakeq/wakeq/workqueue"
 )
 
@@ -64,66 +59,31 @@ var (
 	errPanic    = errors.New("panic instead")
 )
 
-func TestTheRealLoopGetsWhatEachOptionPromises(t *testing.T) {
+func TestARequeueAfterOutlastsWhateverAnEventsRunReturns(t *testing.T) {
 	poll := outcome{after: 10 * time.Minute}
-	for _, c := range []struct {
-		name   string
-		opt    ctrlq.Option
+	for name, c := range map[string]struct {
 		second outcome // of the event at 1s, after the first run has returned poll
-		want   []string
+		want   string
 	}{
-		{"an empty Result", nil, outcome{}, []string{"10m0s requeue"}},
-		{"an error", nil, outcome{err: errDown}, []string{"1m1s add+retry", "10m0s requeue"}},
-		{"a panic", nil, outcome{err: errPanic}, []string{"1m1s add+retry", "10m0s requeue"}},
-		{"a terminal error", nil, outcome{err: errTerminal}, []string{"10m0s requeue"}},
-		{"a later RequeueAfter", nil, poll, []string{"10m1s requeue"}},
-		{"a RequeueAfter with an error", nil, outcome{time.Second, errDown}, []string{"1m1s add+retry", "10m0s requeue"}},
-		{"a negative RequeueAfter", nil, outcome{after: -1}, []string{"10m0s requeue"}},
-		{"EarliestRequeue", ctrlq.EarliestRequeue(), poll, []string{"10m0s requeue"}},
-		{"EmptyResultCancels", ctrlq.EmptyResultCancels(), outcome{}, nil},
-		{"AlwaysRequeue, an error", ctrlq.AlwaysRequeue(), outcome{5 * time.Minute, errDown}, []string{"1m1s add+retry", "5m1s requeue"}},
-		{"AlwaysRequeue, a terminal error", ctrlq.AlwaysRequeue(), outcome{time.Second, errTerminal}, []string{"2s requeue"}},
-		{"AlwaysRequeue, negative", ctrlq.AlwaysRequeue(), outcome{after: -1}, []string{"1s requeue"}},
+		"an empty Result":              {outcome{}, "[0s 1s 10m0s]"},
+		"an error":                     {outcome{err: errDown}, "[0s 1s 1m1s 10m0s]"},
+		"a panic":                      {outcome{err: errPanic}, "[0s 1s 1m1s 10m0s]"},
+		"a terminal error":             {outcome{err: errTerminal}, "[0s 1s 10m0s]"},
+		"a later RequeueAfter":         {poll, "[0s 1s 10m1s]"},
+		"a RequeueAfter with an error": {outcome{time.Second, errDown}, "[0s 1s 1m1s 10m0s]"},
+		"a negative RequeueAfter":      {outcome{after: -1}, "[0s 1s 10m0s]"},
 	} {
-		for _, how := range []struct{ wrapped, hidden bool }{{true, false}, {true, true}, {false, false}} {
-			wrapped := how.wrapped
-			if !wrapped && c.opt != nil {
-				continue
+		for how, newQueue := range map[string]newQueue{"bare": ctrlq.NewQueue[tenant], "in a wrapper": hide(ctrlq.NewQueue[tenant])} {
+			if got := runTimes(t, controller.TypedOptions[tenant]{NewQueue: newQueue}, []outcome{poll, c.second}, 0, time.Second); got != c.want {
+				t.Errorf("%s, %s: the runs were at %s, want %s", name, how, got, c.want)
 			}
-			synctest.Test(t, func(t *testing.T) {
-				var runs []string
-				start, script := time.Now(), []outcome{poll, c.second}
-				opts := controller.TypedOptions[tenant]{NewQueue: ctrlq.NewQueue[tenant]}
-				opts.Reconciler = reconcile.TypedFunc[tenant](func(ctx context.Context, _ tenant) (reconcile.Result, error) {
-					if len(script) == 0 {
-						runs = append(runs, fmt.Sprint(time.Since(start), " ", ctrlq.WorkFrom[tenant](ctx).Reason))
-						return reconcile.Result{}, nil
-					}
-					o := script[0]
-					if script = script[1:]; errors.Is(o.err, errPanic) {
-						panic(http.ErrAbortHandler) // the one value that is not logged
-					}
-					return reconcile.Result{RequeueAfter: o.after}, o.err
-				})
-				want := slices.Clone(c.want)
-				if wrapped {
-					wq := ctrlq.New(queue.Config[tenant]{}, c.opt)
-					opts.NewQueue, opts.Reconciler = wq.NewQueue, wq.Reconciler(opts.Reconciler)
-				} else {
-					for i, run := range want {
-						want[i] = strings.SplitAfter(run, " ")[0]
-					}
-				}
-				if how.hidden {
-					opts.NewQueue = hide(opts.NewQueue)
-				}
-				drive(t, opts, 0, time.Second)
-				if !slices.Equal(runs, want) {
-					t.Errorf("%s, %+v: the runs were %q, want %q", c.name, how, runs, want)
-				}
-			})
 		}
 	}
+}
+
+// A hidden queue has no priorities to show.
+type hidden[K comparable] struct {
+	workqueue.TypedRateLimitingInterface[K]
 }
 
 type newQueue = func(string, workqueue.TypedRateLimiter[tenant]) workqueue.TypedRateLimitingInterface[tenant]
@@ -144,6 +104,9 @@ func runTimes(t *testing.T, opts controller.TypedOptions[tenant], script []outco
 				return reconcile.Result{}, nil
 			}
 			o := script[len(times)-1]
+			if errors.Is(o.err, errPanic) {
+				panic(http.ErrAbortHandler) // the one value that is not logged
+			}
 			return reconcile.Result{RequeueAfter: o.after}, o.err
 		})
 		drive(t, opts, eventTimes...)
@@ -151,59 +114,19 @@ func runTimes(t *testing.T, opts controller.TypedOptions[tenant], script []outco
 	return fmt.Sprint(times)
 }
 
-// adapted makes the Adapter when the controller starts, inside synctest's bubble.
-func adapted(cfg queue.Config[tenant], opts ...ctrlq.Option) newQueue {
-	return func(name string, l workqueue.TypedRateLimiter[tenant]) workqueue.TypedRateLimitingInterface[tenant] {
-		return ctrlq.New(cfg, opts...).NewQueue(name, l)
-	}
-}
-
-func TestEmptyResultCancelsInsideAWrapperThatHidesPriorities(t *testing.T) {
-	opts := controller.TypedOptions[tenant]{NewQueue: hide(adapted(queue.Config[tenant]{}, ctrlq.EmptyResultCancels()))}
-	if got := runTimes(t, opts, []outcome{{after: time.Minute}}, 0, time.Second); got != "[0s 1s]" {
-		t.Errorf("the runs were at %s", got)
-	}
-}
-
-func TestUnderRetryPolicyReplaceAFailingKeyRunsAsOnTheStockQueue(t *testing.T) {
+func TestAFailingKeyRunsAsOnTheStockQueue(t *testing.T) {
 	on, script := true, slices.Repeat([]outcome{{err: errDown}}, 100)
 	times := func(newQueue newQueue) string {
 		opts := controller.TypedOptions[tenant]{NewQueue: newQueue, UsePriorityQueue: &on}
 		return runTimes(t, opts, script, 0, 30*time.Second, 4*time.Minute)
 	}
-	replace := adapted(queue.Config[tenant]{RetryPolicy: queue.Replace})
 	const want = "[0s 30s 2m30s 4m0s 12m0s 28m0s]"
-	for name, newQueue := range map[string]newQueue{"stock": nil, "ctrlq": replace, "ctrlq in a wrapper": hide(replace)} {
+	for name, newQueue := range map[string]newQueue{"stock": nil, "ctrlq": ctrlq.NewQueue[tenant], "ctrlq in a wrapper": hide(ctrlq.NewQueue[tenant])} {
 		if got := times(newQueue); got != want {
 			t.Errorf("%s: the runs were at %s, want %s", name, got, want)
 		}
 	}
-	if got := times(ctrlq.NewQueue[tenant]); got != "[0s 30s 1m0s 3m0s 4m0s 7m0s 15m0s]" {
-		t.Errorf("by default the runs were at %s", got)
-	}
-}
 
-func TestEachRunsErrorIsInItsSample(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var got []string
-		wq := ctrlq.New(queue.Config[tenant]{})
-		wq.Queue().Measure(func(s queue.Sample[tenant]) {
-			if s.From >= queue.Running && s.To < queue.Running {
-				got = append(got, fmt.Sprint(s.Err))
-			}
-		})
-		r := reconcile.TypedFunc[tenant](func(context.Context, tenant) (reconcile.Result, error) {
-			if len(got) == 1 {
-				panic(http.ErrAbortHandler)
-			}
-			return reconcile.Result{Requeue: len(got) == 2}, map[int]error{0: errDown, 3: errTerminal}[len(got)] //nolint:staticcheck // still in use
-		})
-		drive(t, controller.TypedOptions[tenant]{NewQueue: wq.NewQueue, Reconciler: wq.Reconciler(r)}, 0, 20*time.Minute)
-		want := []string{"down", "the reconciler panicked", "the reconciler returned Requeue", "terminal error: down", "<nil>"}
-		if !slices.Equal(got, want) {
-			t.Errorf("the errors were %q, want %q", got, want)
-		}
-	})
 }
 
 func TestAPausedControllerRunsNothingAndLosesNothing(t *testing.T) {
@@ -219,33 +142,4 @@ func TestAPausedControllerRunsNothingAndLosesNothing(t *testing.T) {
 	if got := runTimes(t, opts, []outcome{{after: time.Minute}}, 0, 25*time.Minute); got != "[0s 10m0s]" {
 		t.Errorf("the runs were at %s", got)
 	}
-}
-
-func TestTheLoggerHasTheReasonAndAResultsPriorityIsKept(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var lines []string
-		wq := ctrlq.New(queue.Config[tenant]{}, ctrlq.AlwaysRequeue(), ctrlq.EmptyResultCancels())
-		r := reconcile.TypedFunc[tenant](func(ctx context.Context, _ tenant) (result reconcile.Result, _ error) {
-			log.FromContext(ctx).Info("hello", "priority", ctrlq.WorkFrom[tenant](ctx).Priority)
-			if priority := 7; len(lines) == 1 {
-				if result.RequeueAfter = -1; !oldest {
-					reflect.ValueOf(&result).Elem().FieldByName("Priority").Set(reflect.ValueOf(&priority))
-				}
-			}
-			return result, nil
-		})
-		logger := funcr.New(func(_, line string) {
-			if _, rest, ok := strings.Cut(line, `"reason"=`); ok {
-				lines = append(lines, rest)
-			}
-		}, funcr.Options{})
-		drive(t, controller.TypedOptions[tenant]{NewQueue: wq.NewQueue, Reconciler: wq.Reconciler(r), Logger: logger}, 0)
-		want := []string{`"add" "priority"=0`, `"requeue" "priority"=7`}
-		if oldest {
-			want[1] = `"requeue" "priority"=0`
-		}
-		if !slices.Equal(lines, want) {
-			t.Errorf("the log has %q, want %q", lines, want)
-		}
-	})
 }

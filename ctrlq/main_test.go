@@ -3,7 +3,6 @@ package ctrlq_test
 import (
 	"fmt"
 	"reflect"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -26,15 +25,4 @@ func unique(prefix string) string { return fmt.Sprint(prefix, names.Add(1)) }
 // prioritized makes the assertion by which a controller finds out about priorities.
 func prioritized[K comparable](q workqueue.TypedRateLimitingInterface[K]) priorityqueue.PriorityQueue[K] {
 	return q.(priorityqueue.PriorityQueue[K])
-}
-
-func wantPanic(t *testing.T, want string, fn func()) {
-	t.Helper()
-	defer func() {
-		t.Helper()
-		if got := fmt.Sprint(recover()); !strings.Contains(got, want) {
-			t.Errorf("the panic was %q, want one that says %q", got, want)
-		}
-	}()
-	fn()
 }

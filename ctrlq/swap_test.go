@@ -22,7 +22,7 @@ import (
 func TestTheSwapIsAFieldAsASecondWithOptionsReplacesTheFirst(t *testing.T) {
 	mgr := must(ctrl.NewManager(&rest.Config{Host: "127.0.0.1:0"}, ctrl.Options{Metrics: server.Options{BindAddress: "0"}}))
 	workers := func(b *ctrl.Builder) int64 {
-		c := must(b.For(&appsv1.Deployment{}).Named(unique("swap")).Build(&AppReconciler{}))
+		c := must(b.For(&appsv1.Deployment{}).Named(unique("swap")).Build(reconcile.Func(nil)))
 		return reflect.ValueOf(c).Elem().FieldByName("MaxConcurrentReconciles").Int()
 	}
 	asField := ctrl.NewControllerManagedBy(mgr).

@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/wakeq/wakeq/audit"
-	"github.com/wakeq/wakeq/ctrlq"
 	"github.com/wakeq/wakeq/ctrlq/kit"
 	"github.com/wakeq/wakeq/internal/shadow"
 )
@@ -69,7 +68,7 @@ func TestTheAuditChangesNothingAndItsLostDeadlinesAreThoseThatOnServes(t *testin
 		}
 		stockTrace := tell(t, tale, onStock)
 		for _, withKit := range []bool{false, true} {
-			on, _ := judge(tale, withKit, tell(t, tale, route{newManager: kitManager(), kitBuilder: withKit}))
+			on, _ := judge(tale, true, tell(t, tale, route{newManager: kitManager(), kitBuilder: withKit}))
 			var lookAt []time.Duration
 			for key, stock := range runsIn(stockTrace) {
 				parted, _ := parting(on[key], stock)
@@ -81,9 +80,9 @@ func TestTheAuditChangesNothingAndItsLostDeadlinesAreThoseThatOnServes(t *testin
 			}
 			for key := range on {
 				parted, isLoss := parting(on[key], stock[key])
-				// It may have been the deleted object's, which is no loss. Or the next has taken its place among the examples.
+				// The next may have taken its place among the examples.
 				hidden := slices.ContainsFunc(lost[key], func(due time.Duration) bool { return due > parted && due < parted+time.Second })
-				if !withKit && wasDeleted(stockTrace, key, parted) || hidden {
+				if hidden {
 					isLoss = slices.Contains(lost[key], parted)
 				}
 				if slices.Contains(lost[key], parted) != isLoss || slices.ContainsFunc(lost[key], func(due time.Duration) bool { return due < parted }) {
@@ -113,10 +112,6 @@ func parting(on, stock []told) (at time.Duration, isLoss bool) {
 		i++
 	}
 	return min(on[i].start, stock[i].start), on[i].start+time.Second <= stock[i].start && slices.ContainsFunc(on[i].causes, isDeadline)
-}
-
-func wasDeleted(trace []entry, key int, before time.Duration) bool {
-	return slices.ContainsFunc(trace, func(e entry) bool { return e.key == key && e.what == "delete" && e.at < before })
 }
 
 func TestTheAuditPredictsTheRouteThatTheFlagWouldTurnOn(t *testing.T) {
@@ -194,26 +189,4 @@ func TestTheReportIsLoggedAtShutdownAndAControllerWithNoRunHasNoData(t *testing.
 	if !strings.Contains(logged, "would have kept 1 lost deadline") || !strings.Contains(logged, "No data") || strings.Contains(logged, "gains nothing") {
 		t.Errorf("the log has %s", logged)
 	}
-}
-
-func TestCtrlqsAuditRefusesTheKitsControllersAndLooksInsideAStruct(t *testing.T) {
-	report := new(audit.Report)
-	playUnder(t, kitManager(), func(s *stage) {
-		built, _ := s.controller().Build(s.recorded(nothing))
-		moved, _ := builder.ControllerManagedBy(s).For(app("")).Build(s.recorded(nothing))
-		for _, c := range []controller.Controller{built, moved} {
-			if err := ctrlq.Audit(report, c); err == nil || !strings.Contains(err.Error(), "the Mode Audit") {
-				t.Errorf("the error is %v", err)
-			}
-		}
-	})
-	play(t, func(s *stage) {
-		s.losing(func(r reconcile.Reconciler) error {
-			c, _ := builder.ControllerManagedBy(s).For(app("")).Build(r)
-			return ctrlq.Audit(report, decorated{c})
-		})
-		if lostIn(summaryOf(report)) != 1 {
-			t.Errorf("the report is:\n%s", report)
-		}
-	})
 }

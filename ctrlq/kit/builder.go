@@ -20,30 +20,21 @@ import (
 	"github.com/wakeq/wakeq/queue"
 )
 
-// A Builder has the methods of controller-runtime's builder, which it uses underneath,
-// and a few more. Complete and Build report any mistake in the calls before them.
+// A Builder is controller-runtime's builder, which it uses underneath, with settings for one controller.
+// Complete and Build report any mistake in the calls before them.
 //
-// Under a manager from [NewManager] it follows that manager's options, also through a
-// wrapper that forwards Add.
+// Under a manager from [NewManager], or any wrapper of one, it follows that manager's options.
+// Under another it is always on, and sees no run's writes.
 type Builder[K comparable] struct {
+	spec[K]
 	mgr     manager.Manager
-	name    string
+	stock   *builder.TypedBuilder[K]
 	options controller.TypedOptions[K]
-	config  *queue.Config[K] // or nil
 
-	pollsFrom time.Duration
-	tenant    func(client.Object) string // or nil
-
-	readyz   bool
-	patience time.Duration // of that check; 0 is endless
-
-	object  client.Object // of For
-	primary client.Object
-	edits   predicate.Predicate // or nil
-	forOpts []builder.ForOption
-	filters []predicate.Predicate
-	watches []func(*wiring[K]) error
-	err     error
+	patience        time.Duration // of the readiness check, or 0 for none
+	object, primary client.Object // of For and of Primary
+	watches         []func() error
+	err             error
 }
 
 // NewControllerManagedBy takes the place of ctrl.NewControllerManagedBy.
@@ -60,7 +51,7 @@ func ControllerManagedBy(mgr manager.Manager) *Builder[reconcile.Request] {
 // only with reconcile.Request, so with another type nothing tells the queue of a deletion:
 // call [Run.Remove] when the object is gone.
 func TypedControllerManagedBy[K comparable](mgr manager.Manager) *Builder[K] {
-	return &Builder[K]{mgr: mgr}
+	return &Builder[K]{mgr: mgr, stock: builder.TypedControllerManagedBy[K](standIn{mgr})}
 }
 
 // For sets the kind that the controller reconciles. Its events have these Reasons:
@@ -70,6 +61,7 @@ func TypedControllerManagedBy[K comparable](mgr manager.Manager) *Builder[K] {
 //	create    it is new, also if the informer reports an update with a new UID
 //	edit      its generation has changed
 //	update    anything else has changed, such as its status or labels
+//	echo      a run of the key has made that edit or update itself
 //	deleting  it has been deleted, and finalizers hold it
 //	delete    it has left the cache: it is gone, or no longer matches the cache's selector
 //
@@ -81,7 +73,11 @@ func (b *Builder[K]) For(object client.Object, opts ...builder.ForOption) *Build
 	if b.object != nil {
 		b.err = errors.New("For was called twice: a controller reconciles one kind")
 	}
-	b.object, b.forOpts = object, opts
+	if b.object = object; slices.Contains(opts, nil) {
+		b.err = errNilOption
+	} else {
+		b.stock.For(object, opts...)
+	}
 	return b
 }
 
@@ -108,12 +104,12 @@ func (b *Builder[K]) WithEdits(p predicate.Predicate) *Builder[K] {
 
 // Owns runs an object's owner on its events, with its kind as the Reason.
 func (b *Builder[K]) Owns(object client.Object, opts ...builder.OwnsOption) *Builder[K] {
-	return b.watch(func(w *wiring[K]) error { return w.owns(object, opts) })
+	return b.watch(func() error { return b.owns(object, opts) })
 }
 
 // Watches runs the keys that h adds, with the object's kind, such as "Secret", as the Reason.
 func (b *Builder[K]) Watches(object client.Object, h handler.TypedEventHandler[client.Object, K], opts ...builder.WatchesOption) *Builder[K] {
-	return b.watch(func(w *wiring[K]) error { return w.watchKind(object, h, opts) })
+	return b.watch(func() error { return b.watchKind(object, h, opts) })
 }
 
 // WatchesMetadata is Watches with builder.OnlyMetadata.
@@ -124,28 +120,28 @@ func (b *Builder[K]) WatchesMetadata(object client.Object, h handler.TypedEventH
 // WatchesRawSource runs the keys that src adds. The Reason is the kind of a source.Kind
 // that the manager's scheme knows, and otherwise "add".
 func (b *Builder[K]) WatchesRawSource(src source.TypedSource[K]) *Builder[K] {
-	return b.watch(func(w *wiring[K]) error { return w.watchSource("", src) })
+	return b.watch(func() error { return b.watchSource("", src) })
 }
 
 // WatchesNamedSource is WatchesRawSource with name as the Reason, whatever src and its
 // handler do to the keys.
 func (b *Builder[K]) WatchesNamedSource(name string, src source.TypedSource[K]) *Builder[K] {
-	return b.watch(func(w *wiring[K]) error {
+	return b.watch(func() error {
 		if err := checkName(name); err != nil {
 			return fmt.Errorf("WatchesNamedSource: %w", err)
 		}
-		return w.watchSource(name, src)
+		return b.watchSource(name, src)
 	})
 }
 
-func (b *Builder[K]) watch(add func(*wiring[K]) error) *Builder[K] {
+func (b *Builder[K]) watch(add func() error) *Builder[K] {
 	b.watches = append(b.watches, add)
 	return b
 }
 
 // WithEventFilter filters the events of For, Owns and Watches.
 func (b *Builder[K]) WithEventFilter(p predicate.Predicate) *Builder[K] {
-	b.filters = append(b.filters, p)
+	b.stock.WithEventFilter(p)
 	return b
 }
 
@@ -165,7 +161,7 @@ func (b *Builder[K]) WithLogConstructor(newLogger func(*K) logr.Logger) *Builder
 
 // Named names the controller, its series and its queue on the debug page.
 func (b *Builder[K]) Named(name string) *Builder[K] {
-	b.name = name
+	b.stock.Named(name)
 	return b
 }
 
@@ -182,7 +178,7 @@ func (b *Builder[K]) WithQueueConfig(config queue.Config[K]) *Builder[K] {
 }
 
 // WithTenant puts each key in the group that its object names, such as a store or an account, in place
-// of any Config.Group and of the namespaces of [WithIsolation]. It is called for each event of For's or
+// of any Config.Group. It is called for each event of For's or
 // Primary's kind, with no lock held. A key is in the group "" until its object has been heard of.
 func (b *Builder[K]) WithTenant(tenant func(client.Object) string) *Builder[K] {
 	if tenant == nil {
@@ -201,23 +197,19 @@ func (b *Builder[K]) WithPollsFrom(d time.Duration) *Builder[K] {
 
 // WithReadyzCheckWithin gives the manager a readiness check, named "wakeq-" and the controller's
 // name, that passes once every key of the initial list has had a run that succeeded or ended in a
-// terminal error, or else once the workers have had this long. Without a limit, runs that need a
-// ready replica, as a call of the operator's own webhook does, would keep it unready for ever.
+// terminal error, or else once the workers have had this long. The limit is for runs that need a
+// ready replica, as a call of the operator's own webhook does.
 //
 // It also passes while the replica waits to be elected, or a rolling update would never end.
 // In Audit and Off it passes once the controller has started.
 func (b *Builder[K]) WithReadyzCheckWithin(patience time.Duration) *Builder[K] {
 	b.err = cmp.Or(b.err, positive("WithReadyzCheckWithin", patience))
-	b.readyz, b.patience = true, patience
+	b.patience = patience
 	return b
 }
 
-// WithReadyzCheck is WithReadyzCheckWithin with no limit. One key that keeps failing, or is held or
-// paused, then keeps the replica unready.
-func (b *Builder[K]) WithReadyzCheck() *Builder[K] {
-	b.readyz = true
-	return b
-}
+// WithReadyzCheck is WithReadyzCheckWithin five minutes.
+func (b *Builder[K]) WithReadyzCheck() *Builder[K] { return b.WithReadyzCheckWithin(5 * time.Minute) }
 
 // Complete is Build without the controller.
 func (b *Builder[K]) Complete(r reconcile.TypedReconciler[K]) error {
@@ -233,32 +225,4 @@ func (b *Builder[K]) Build(r reconcile.TypedReconciler[K]) (controller.TypedCont
 		return nil, fmt.Errorf("kit: %w", err)
 	}
 	return c, nil
-}
-
-func (b *Builder[K]) build(r reconcile.TypedReconciler[K]) (controller.TypedController[K], error) {
-	switch {
-	case b.err != nil:
-		return nil, b.err
-	case b.mgr == nil:
-		return nil, errors.New("the manager is nil")
-	case r == nil:
-		return nil, errors.New("the reconciler is nil")
-	case b.options.NewQueue != nil:
-		return nil, errors.New("the Options have a NewQueue, but the kit makes the queue: use WithQueueConfig")
-	}
-	w, err := wire(b)
-	if err != nil {
-		return nil, err
-	}
-	c, err := w.build(r)
-	if err != nil {
-		return nil, err
-	}
-	// Everything that can fail comes before the controller is added, as that may start it.
-	if b.readyz {
-		if err := addReadiness(b.mgr, w, b.patience); err != nil {
-			return nil, err
-		}
-	}
-	return c, b.mgr.Add(c)
 }

@@ -3,6 +3,7 @@ package kit_test
 import (
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -125,7 +126,7 @@ func TestWorkersAndLogFieldsAreThoseOfTheStockBuilder(t *testing.T) {
 	if ours != stock || !strings.HasPrefix(ours, "8 at once") || !strings.Contains(ours, `"controllerKind"="Deployment"`) {
 		t.Errorf("stock: %s\nkit:   %s", stock, ours)
 	}
-	if !strings.HasSuffix(lines[1], `"reason"="list"`) {
+	if !strings.HasSuffix(lines[1], `"wakeqReason"="list"`) {
 		t.Errorf("the log has no reason: %s", lines[1])
 	}
 }
@@ -305,25 +306,41 @@ func TestAMistakeInSetUpIsAnErrorThatNamesIt(t *testing.T) {
 	})
 }
 
-// labelsOf returns the values of a label on a series, for these queues.
-func labelsOf(t *testing.T, series, label string, queues ...string) []string {
+// seriesOf yields the labels and the value of each counter or gauge of a series, for these queues.
+func seriesOf(t *testing.T, series string, queues ...string) iter.Seq2[map[string]string, float64] {
 	families, err := metrics.Registry.Gather()
 	if err != nil {
 		t.Fatal(err)
 	}
-	values := map[string]bool{}
-	for _, f := range families {
-		for _, m := range f.GetMetric() {
-			labels := map[string]string{}
-			for _, l := range m.GetLabel() {
-				labels[l.GetName()] = l.GetValue()
-			}
-			if f.GetName() == series && slices.Contains(queues, labels["name"]) {
-				values[labels[label]] = true
+	return func(yield func(map[string]string, float64) bool) {
+		for _, f := range families {
+			for _, m := range f.GetMetric() {
+				labels := map[string]string{}
+				for _, l := range m.GetLabel() {
+					labels[l.GetName()] = l.GetValue()
+				}
+				if f.GetName() == series && slices.Contains(queues, labels["name"]) && !yield(labels, m.GetCounter().GetValue()+m.GetGauge().GetValue()) {
+					return
+				}
 			}
 		}
 	}
+}
+
+// labelsOf returns the values of a label on a series, for these queues.
+func labelsOf(t *testing.T, series, label string, queues ...string) []string {
+	values := map[string]bool{}
+	for labels := range seriesOf(t, series, queues...) {
+		values[labels[label]] = true
+	}
 	return slices.Sorted(maps.Keys(values))
+}
+
+func sumOf(t *testing.T, series, queue string) (sum float64) {
+	for _, value := range seriesOf(t, series, queue) {
+		sum += value
+	}
+	return sum
 }
 
 func TestDepthHasAPriorityOnlyWhereTheStockQueuesHas(t *testing.T) {
@@ -344,7 +361,9 @@ func TestDepthHasAPriorityOnlyWhereTheStockQueuesHas(t *testing.T) {
 
 func (s *stage) get(query string) string {
 	w := httptest.NewRecorder()
-	s.page.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/debug/wakeq?format=json&"+query, nil))
+	req := httptest.NewRequest(http.MethodGet, "/debug/wakeq?format=json&"+query, nil)
+	req.RemoteAddr = "127.0.0.1:1234"
+	s.page.ServeHTTP(w, req)
 	return w.Body.String()
 }
 

@@ -18,15 +18,19 @@
 //	}
 //	log.Fatal(mgr.Start(ctrl.SetupSignalHandler()))
 //
-// With default settings and a free worker, and compared with the stock queue:
+// With default settings that makes the runs that the stock queue makes, in its order, however busy the
+// workers are. There are four exceptions:
 //
-//   - No run is later. An event runs its key at once, and a failing key is retried as stock retries it.
-//   - No deadline is lost or late, whatever events, errors and empty Results come between.
-//   - Each further run is for such a deadline, or is a retry that it, an edit or a deletion has caused.
+//   - A deadline that stock would lose gets its run.
+//   - Another writer's edit starts the backoff afresh.
+//   - A deletion drops what the object's runs asked for.
+//   - A loop's empty echoes wait.
 //
-// [WithIsolation] keeps work that hangs from taking every worker, and [Install] serves the debug page.
+// [WithIsolation] keeps work that hangs from delaying the rest, and [Install] serves the debug page.
 // Inside Reconcile, [RunFrom] says why the run came, sets deadlines, and waits for objects and slots.
-// A controller that a [Builder] makes also has its events named, and forgets a deleted object.
+//
+// The kit reaches a controller's reconciler, queue and sources by reflection, which it checks at start-up.
+// [NewManager] says what it does if controller-runtime has changed.
 //
 // Package kittest runs such a reconciler in a unit test.
 //

@@ -38,7 +38,7 @@ func ExampleNewManager() {
 
 func ExampleWithIsolation() {
 	cfg, options, mode := ctrl.GetConfigOrDie(), ctrl.Options{}, kit.On
-	mgr, err := kit.NewManager(cfg, options, kit.WithMode(mode), kit.WithIsolation(5*time.Second))
+	mgr, err := kit.NewManager(cfg, options, kit.WithMode(mode), kit.WithIsolation(5*time.Second), kit.WithPollsFrom(time.Minute))
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -1,38 +1,51 @@
 package kit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"iter"
+	"net"
+	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/wakeq/wakeq/ctrlq/internal/bridge"
+	"github.com/wakeq/wakeq/ctrlq/internal/stock"
 	"github.com/wakeq/wakeq/debug"
-	"github.com/wakeq/wakeq/metrics"
 )
 
-// Install serves the debug page at /debug/wakeq on the manager's metrics server, behind
-// the same filter as /metrics. Call it once, before the manager starts. Like /metrics, the
-// page covers the whole process: it has every running controller of the kit. Without
-// Install nothing is recorded for it.
+// Install serves the debug page at /debug/wakeq on the manager's metrics server. Call it once, before the
+// manager starts. Like /metrics, the page covers the whole process: it has every running controller of
+// the kit. Without Install nothing is recorded for it.
 //
-// The page shows keys and the text of errors to whoever may read it. If an error may hold
-// a secret, use [InstallWithFormatError].
-func Install(mgr manager.Manager) error { return InstallWithFormatError(mgr, nil) }
+// The page shows keys and the text of errors. So it is behind the metrics server's filter, and if that has
+// no FilterProvider it answers only 127.0.0.1 and ::1, which is where kubectl port-forward comes from.
+// If an error may hold a secret, use [InstallWithFormatError].
+func Install(mgr manager.Manager, with ...PageOption) error {
+	return InstallWithFormatError(mgr, nil, with...)
+}
+
+// A PageOption changes what [Install] does.
+type PageOption struct{ open bool }
+
+// WithOpenPage shows the page to whoever can reach the metrics server, with or without a filter.
+func WithOpenPage() PageOption { return PageOption{open: true} }
 
 // InstallWithFormatError is Install, and from then on the page shows what formatError returns for
 // a run's error, on the terms of [debug.Options]. Nil changes nothing.
-func InstallWithFormatError(mgr manager.Manager, formatError func(error) string) error {
+func InstallWithFormatError(mgr manager.Manager, formatError func(error) string, with ...PageOption) error {
 	if mgr == nil {
 		return errors.New("kit: the manager is nil")
 	}
+	var handler http.Handler = &page.Handler
+	if !slices.Contains(with, WithOpenPage()) && !stock.HasMetricsFilter(cmp.Or(homeOf(mgr).manager, mgr)) {
+		handler = onlyLocal(handler)
+	}
 	for _, path := range []string{"/debug/wakeq/", "/debug/wakeq"} {
-		if err := mgr.AddMetricsServerExtraHandler(path, &page.Handler); err != nil {
+		if err := mgr.AddMetricsServerExtraHandler(path, handler); err != nil {
 			return fmt.Errorf("kit: serving the debug page: %w", err)
 		}
 	}
@@ -41,6 +54,22 @@ func InstallWithFormatError(mgr manager.Manager, formatError func(error) string)
 	}
 	page.change(func() { page.installs++ })
 	return mgr.Add(installation{})
+}
+
+const refusal403 = `This page shows keys and errors, and the metrics server has no FilterProvider, so it answers only its own host.
+Reach it with: kubectl port-forward POD PORT, where PORT is that of the metrics server.
+To open it, give the metrics server a FilterProvider, or give kit.Install the option kit.WithOpenPage().`
+
+// onlyLocal goes by the connection, and by no header. The rest of 127.0.0.0/8 is not local enough, as a mesh's
+// sidecar passes on other pods' requests from 127.0.0.6.
+func onlyLocal(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if host, _, _ := net.SplitHostPort(req.RemoteAddr); host != "127.0.0.1" && host != "::1" {
+			http.Error(w, refusal403, http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, req)
+	})
 }
 
 // An installation lasts as long as its manager.
@@ -120,32 +149,4 @@ func (p *exhibition) textOf(err error) string {
 		return (*format)(err)
 	}
 	return fmt.Sprint(err)
-}
-
-// publish gives u's queue its series and its place on the page, until it shuts down.
-func publish[K comparable](u *unit[K]) {
-	name := page.add(u.name, func(name string) func() {
-		causesOf := u.loop.ShowCauses()
-		return debug.Register(&page.Handler, name, u.loop.Native, debug.Options[K]{
-			History: history, FormatError: page.textOf, Slots: u.waits.Holders, Waits: u.waits.All,
-			Causes: func(key K) iter.Seq[string] {
-				if causes := causesOf(key); causes != nil {
-					return bridge.Names(causes)
-				}
-				return nil
-			},
-		})
-	})
-	registry, collector := ctrlmetrics.Registry, metrics.NewCollector(name, u.loop.Native)
-	err := registry.Register(collector)
-	if err != nil {
-		collector.Stop()
-		u.log.Error(err, "The controller has no wakeq series")
-	}
-	u.loop.AfterShutDown(func() {
-		if err == nil {
-			registry.Unregister(collector)
-		}
-		page.remove(name)
-	})
 }

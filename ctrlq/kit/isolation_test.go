@@ -76,12 +76,12 @@ func TestIsolationKeepsAWorkerFromObjectsThatTimeOut(t *testing.T) {
 	}
 }
 
-func TestIsolationKeepsOneWorkerInEightUnlessTheConfigSaysOtherwise(t *testing.T) {
+func TestIsolationLeavesSlowKeysEveryWorkerUnlessTheConfigSaysOtherwise(t *testing.T) {
 	for _, c := range []struct {
 		workers, slow int
 		config        queueConfig
 	}{
-		{workers: 1, slow: 1}, {workers: 2, slow: 1}, {workers: 8, slow: 7}, {workers: 16, slow: 14},
+		{workers: 1, slow: 1}, {workers: 2, slow: 2}, {workers: 8, slow: 8}, {workers: 16, slow: 16},
 		{workers: 8, slow: 3, config: queueConfig{Slow: queue.Slow{After: time.Second, Running: 3}}},
 	} {
 		var lines []string
@@ -105,7 +105,7 @@ func TestIsolationKeepsOneWorkerInEightUnlessTheConfigSaysOtherwise(t *testing.T
 				t.Errorf("of %d workers, slow keys took %d, want %d", c.workers, g.most["known"], c.slow)
 			}
 		}, workers(c.workers), logging(&lines))
-		if told := len(linesWith(lines, "has only one")) == 1; told != (c.workers == 1) {
+		if told := len(linesWith(lines, "having only one")) == 1; told != (c.workers == 1) {
 			t.Errorf("with %d workers, the log has %q", c.workers, linesWith(lines, "wakeq"))
 		}
 	}
@@ -121,21 +121,28 @@ func takingASecond(ctx context.Context, _ string, _ int) (r reconcile.Result, _ 
 	return r, nil
 }
 
-func TestIsolationMakesEachNamespaceAGroupUnlessTheConfigHasGroups(t *testing.T) {
+func TestIsolationMakesNamespacesGroupsOnlyForGroupLimits(t *testing.T) {
 	for want, config := range map[time.Duration]queueConfig{
-		2 * time.Second:   {},
-		100 * time.Second: {Group: func(reconcile.Request) string { return "all" }},
+		2 * time.Second:   {GroupLimits: func(string) (l queue.Limits) { return l }},
+		100 * time.Second: {},
 	} {
-		playUnder(t, kitManager(kit.WithIsolation(time.Minute), kit.WithQueueConfig(func(string) queueConfig { return config })), func(s *stage) {
-			s.runEither(false, takingASecond)
-			for i := range 100 {
-				s.create(in("large", app(fmt.Sprint(i))))
-			}
-			s.create(in("small", app("app")))
-			if s.until(time.Hour); s.lastRun() != want {
-				t.Errorf("the small tenant waited %v, want %v", s.lastRun(), want)
-			}
-		})
+		for _, ofBuilder := range []bool{false, true} {
+			ofManager := map[bool]kit.Option{false: kit.WithQueueConfig(func(string) queueConfig { return config })}[ofBuilder]
+			playUnder(t, kitManager(kit.WithIsolation(time.Minute), ofManager), func(s *stage) {
+				if ofBuilder {
+					s.run(s.controller().WithQueueConfig(config), takingASecond)
+				} else {
+					s.runEither(false, takingASecond)
+				}
+				for i := range 100 {
+					s.create(in("large", app(fmt.Sprint(i))))
+				}
+				s.create(in("small", app("app")))
+				if s.until(time.Hour); s.lastRun() != want {
+					t.Errorf("the small tenant waited %v, want %v", s.lastRun(), want)
+				}
+			})
+		}
 	}
 }
 

@@ -79,7 +79,9 @@ type account struct {
 	limited         bool // a handler has made a rate-limited add during this run
 	unserved        bool // no run that started after such an add has ended
 	deleted         bool
-	stale, unheard  bool // the object has gone or come during this run, and a predicate has refused that
+	edited          bool          // during this run
+	failedAt        time.Duration // when the latest run failed, or 0
+	stale, unheard  bool          // the object has gone or come during this run, and a predicate has refused that
 }
 
 // ofObject are the causes that go with a deleted object. "own" is an event of For.
@@ -185,7 +187,7 @@ func (l *ledger) enter(e entry) *breach {
 		l.busy++
 	case "failed", "gave up", "succeeded":
 		l.end(a, e, l.runs[e.key][a.started-1])
-		a.running, a.limited, a.stale, a.unheard = false, false, false, false
+		a.running, a.limited, a.stale, a.unheard, a.edited = false, false, false, false, false
 		l.busy--
 	}
 	return nil
@@ -199,8 +201,12 @@ func (l *ledger) hear(a *account, e entry) {
 		for _, name := range ofObject {
 			run = (name != "retry" || !a.unserved) && a.cancel(name) || run
 		}
+		a.failedAt = 0
 		a.failures, a.afresh, a.deleted, a.stale, a.unheard = 0, true, e.what == "delete", a.running, a.running && !run
-	case e.what == "edit" && e.ok:
+	case e.what != "edit" || !e.ok:
+	case a.running:
+		a.edited = true
+	case a.failedAt == 0 || e.at-a.failedAt >= time.Second:
 		a.failures, a.afresh = 0, true
 	}
 	if run {
@@ -209,7 +215,13 @@ func (l *ledger) hear(a *account, e entry) {
 }
 
 func (l *ledger) end(a *account, e entry, r told) {
-	a.unserved = a.limited
+	a.unserved, a.failedAt = a.limited, 0
+	// These runs show the kit no write, so an edit during a failure, or just after, may be their own.
+	if e.what == "failed" && !a.stale {
+		a.failedAt = e.at
+	} else if a.edited && !a.stale {
+		a.failures, a.afresh = 0, true
+	}
 	_, armed := a.timers["retry"]
 	_, fired := a.owed["retry"]
 	switch {

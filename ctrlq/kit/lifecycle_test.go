@@ -219,7 +219,7 @@ func TestAPredicateCanMakeAnUpdateAnEdit(t *testing.T) {
 func TestASourceThatIsAddedLaterHasItsKindWhileThereIsRoom(t *testing.T) {
 	play(t, func(s *stage) {
 		c, err := kit.ControllerManagedBy(s).For(app("")).Build(s.recorded(func(ctx context.Context, name string, n int) (r reconcile.Result, _ error) {
-			for i := 0; name == "app" && n == 2 && i < 19; i++ { // the names that are left
+			for i := 0; name == "app" && n == 2 && i < 18; i++ { // the names that are left
 				kit.RunFrom(ctx).Cancel(fmt.Sprint("step", i))
 			}
 			return r, nil

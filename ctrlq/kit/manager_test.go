@@ -62,7 +62,7 @@ func TestTheManagerMovesAControllerWhoeverHasBuiltIt(t *testing.T) {
 			playUnder(t, kitManager(nil), func(s *stage) {
 				s.check(kit.Install(s))
 				s.losing(func(r reconcile.Reconciler) error { return setUp(s, r) })
-				s.wantRuns("0s add", "1s add", "1m0s requeue")
+				s.wantRuns("0s create", "1s create", "1m0s requeue")
 				if series, page := labelsOf(t, "wakeq_keys", "name", "deployment"), s.get("queue=deployment&key=/app"); len(series) != 1 || !strings.Contains(page, "requeue") {
 					t.Errorf("it has the series of %q, and the page says %s", series, page)
 				}
@@ -71,19 +71,27 @@ func TestTheManagerMovesAControllerWhoeverHasBuiltIt(t *testing.T) {
 	}
 }
 
-func TestAMovedControllersPollLastsWhileItsRunsAskForIt(t *testing.T) {
-	playUnder(t, kitManager(), func(s *stage) {
-		s.runEither(false, func(ctx context.Context, _ string, n int) (r reconcile.Result, _ error) {
-			if n == 1 || n == 3 || n == 5 {
-				kit.RunFrom(ctx).Poll(time.Minute)
+func TestWithNoOwnKindAPollLastsWhileItsRunsAskForIt(t *testing.T) {
+	for _, withKit := range []bool{false, true} {
+		playUnder(t, kitManager(), func(s *stage) {
+			r := s.recorded(func(ctx context.Context, _ string, n int) (r reconcile.Result, _ error) {
+				if n == 1 || n == 3 || n == 5 {
+					kit.RunFrom(ctx).Poll(time.Minute)
+				}
+				return r, map[int]error{4: errDown}[n]
+			})
+			if withKit {
+				s.check(kit.ControllerManagedBy(s).Named("apps").Watches(secret(""), toApp).Complete(r))
+			} else {
+				s.check(builder.ControllerManagedBy(s).Named("apps").Watches(secret(""), toApp).Complete(r))
 			}
-			return r, map[int]error{4: errDown}[n]
+			s.start()
+			s.create(secret("app"))
+			s.update(secret("app"))
+			s.until(day)
+			s.wantRuns("0s Secret", "0s Secret", "1m0s poll", "2m0s poll", "2m0.005s poll+retry", "3m0s poll")
 		})
-		s.create(app("app"))
-		s.update(secret("app"))
-		s.until(day)
-		s.wantRuns("0s add", "0s add", "1m0s poll", "2m0s poll", "2m0.005s poll+retry", "3m0s poll")
-	})
+	}
 }
 
 func TestAControllerWithAQueueOfItsOwnIsLeftAloneAndItsRunsPanic(t *testing.T) {
@@ -123,7 +131,7 @@ func TestAnotherTypeOfKeyIsMovedOnlyIfAnOptionNamesIt(t *testing.T) {
 				})))
 			s.start()
 			s.create(app("app"))
-			s.wantRuns(map[bool]string{true: "0s add", false: "0s "}[named])
+			s.wantRuns(map[bool]string{true: "0s Deployment", false: "0s "}[named])
 		}, logging(&lines))
 		if got := linesWith(lines, "wakeq leaves"); len(got) != map[bool]int{false: 1}[named] {
 			t.Errorf("with the option %t, the log has %q", named, got)
@@ -165,7 +173,7 @@ func TestTheManagersConfigYieldsToTheBuilders(t *testing.T) {
 		for _, r := range s.runsOf("app") {
 			got = append(got, fmt.Sprint(r.at, " ", r.reason))
 		}
-		if slices.Sort(got); fmt.Sprint(got, asked) != "[0s Secret 1m0s Secret 1m0s add] [deployment follows]" {
+		if slices.Sort(got); fmt.Sprint(got, asked) != "[0s Secret 1m0s Secret 1m0s Secret] [deployment follows]" {
 			t.Errorf("the runs were %q, and the Config was asked for %q", got, asked)
 		}
 	})

@@ -1,11 +1,13 @@
 package kit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/wakeq/wakeq/audit"
@@ -59,15 +61,20 @@ func (m Mode) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
 // An Option changes what [NewManager] does. Nil changes nothing.
 type Option func(*settings) error
 
-// settings are what a manager's options have asked for. The zero value is for a [Builder] under another manager.
+// settings are what a manager's options have asked for.
 type settings struct {
-	ofManager bool
+	manager   manager.Manager // that NewManager has made, or nil
 	mode      Mode
 	report    *audit.Report
 	config    func(controller string) queue.Config[reconcile.Request] // or nil
 	keyTypes  []keyType
 	slowAfter time.Duration
 	pollsFrom time.Duration
+	unbraked  bool
+}
+
+func defaults() settings {
+	return settings{report: new(audit.Report), keyTypes: []keyType{moveKeyed[reconcile.Request]}}
 }
 
 // WithMode chooses the queue. The default is On.
@@ -83,7 +90,7 @@ func WithMode(m Mode) Option {
 // WithReport gives Audit the report to fill. Without it, or with nil, the kit has one of its own.
 func WithReport(report *audit.Report) Option {
 	return func(s *settings) error {
-		s.report = report
+		s.report = cmp.Or(report, s.report)
 		return nil
 	}
 }
@@ -99,13 +106,13 @@ func WithQueueConfig(config func(controller string) queue.Config[reconcile.Reque
 	}
 }
 
-// WithIsolation keeps work that hangs from taking every worker. A key whose run lasts slowAfter is slow,
-// and in each controller one worker in eight, and at least one, is kept from slow keys. Each namespace
-// becomes a group, so that one tenant's backlog does not delay another. When all work is slow the kept
-// workers idle, and a key that has not been seen to be slow can still take one: see [queue.Slow].
+// WithIsolation keeps work that hangs from delaying the rest. A key whose run lasts slowAfter is slow. Each
+// controller keeps its workers for any key, and gets one more in eight, and at least one, for keys that are
+// not slow. Those start a run only while some run is slow, so a slowAfter that is too low costs no waiting.
+// A key that has not been seen to be slow can still take one: see [queue.Slow].
 //
-// A Config keeps any Slow or Group that it has, and may have GroupLimits for the namespaces. A controller
-// with one worker gets only the groups, and the log says so. In Audit, the report says what this is worth.
+// A controller with one worker gets no second, as it may count on that, and the log says so. Nor does one whose
+// Config has a Slow. GroupLimits with no Group are for the namespaces. In Audit, the report says what this is worth.
 func WithIsolation(slowAfter time.Duration) Option {
 	return func(s *settings) error {
 		s.slowAfter = slowAfter
@@ -124,6 +131,14 @@ func WithPollsFrom(d time.Duration) Option {
 	}
 }
 
+// WithoutLoopBrake lets a loop run as on the stock queue. It is still named, in the log, the series and the page.
+func WithoutLoopBrake() Option {
+	return func(s *settings) error {
+		s.unbraked = true
+		return nil
+	}
+}
+
 func positive(option string, d time.Duration) error {
 	if d <= 0 {
 		return fmt.Errorf("%s has %v, and needs a positive duration", option, d)
@@ -135,7 +150,7 @@ func positive(option string, d time.Duration) error {
 // Those of a [Builder] need no such option.
 func WithKeyType[K comparable]() Option {
 	return func(s *settings) error {
-		s.keyTypes = append(s.keyTypes, move[K])
+		s.keyTypes = append(s.keyTypes, moveKeyed[K])
 		return nil
 	}
 }

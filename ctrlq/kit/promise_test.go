@@ -5,10 +5,10 @@ import (
 	"reflect"
 	"testing"
 
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/wakeq/wakeq/ctrlq"
 	"github.com/wakeq/wakeq/ctrlq/kit"
 	"github.com/wakeq/wakeq/queue"
 )
@@ -34,7 +34,7 @@ func (t tale) comparable() bool { return t.workers == taleKeys && (t.fifo || !ol
 
 // try returns a breach of the promise by a route, and how many of its retries were compared with stock's.
 func try(t *testing.T, tale tale, r route) (b *breach, inStep int) {
-	runs, b := judge(tale, r.kitBuilder, tell(t, tale, r))
+	runs, b := judge(tale, true, tell(t, tale, r))
 	if b != nil || !tale.comparable() {
 		return b, 0
 	}
@@ -93,8 +93,13 @@ func TestOffIsTheStockQueueRunForRun(t *testing.T) {
 
 // Each of these queues lacks one rule of the kit's, and the judges must see that.
 func TestTheJudgesFindWhatOtherQueuesGetWrong(t *testing.T) {
-	adapter := func(cfg queueConfig) route {
-		return route{newManager: stockManager, stock: true, tune: func(o *controller.Options) { o.NewQueue = ctrlq.New(cfg).NewQueue }}
+	swapped := func(cfg queueConfig) route {
+		return route{newManager: stockManager, stock: true, tune: func(o *controller.Options) {
+			o.NewQueue = func(_ string, l workqueue.TypedRateLimiter[reconcile.Request]) requests {
+				cfg.Limiter = l
+				return queue.New(cfg)
+			}
+		}}
 	}
 	finds := func(part string, check func(tale) *breach) {
 		t.Helper()
@@ -127,7 +132,7 @@ func TestTheJudgesFindWhatOtherQueuesGetWrong(t *testing.T) {
 		}
 	}
 	finds(noneLost, byLedger(onStock))
-	finds(noneIdle, byLedger(adapter(queueConfig{})))
-	finds(neverLater, byLedger(adapter(queueConfig{RetryPolicy: queue.Replace})))
-	finds(neverLater, byStock(adapter(queueConfig{RetryPolicy: queue.Replace})))
+	finds(noneIdle, byLedger(swapped(queueConfig{})))
+	finds(neverLater, byLedger(swapped(queueConfig{RetryPolicy: queue.Replace})))
+	finds(neverLater, byStock(swapped(queueConfig{RetryPolicy: queue.Replace})))
 }

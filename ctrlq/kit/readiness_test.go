@@ -99,6 +99,15 @@ func TestAReplicaThatStandsByIsReadyAndWarmsUpWithoutRunning(t *testing.T) {
 	})
 }
 
+func TestAKeyThatKeepsFailingKeepsTheReplicaUnreadyForFiveMinutes(t *testing.T) {
+	play(t, func(s *stage) {
+		s.listed(app("app"))
+		s.run(s.controller().WithReadyzCheck(), s.failingUntil(day))
+		s.wantReady(5*time.Minute-time.Second, false)
+		s.wantReady(5*time.Minute, true)
+	})
+}
+
 func TestTheChecksPatienceHasALimit(t *testing.T) {
 	play(t, func(s *stage) {
 		s.listed(app("app"))

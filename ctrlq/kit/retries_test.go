@@ -2,14 +2,17 @@ package kit_test
 
 import (
 	"context"
+	"fmt"
 	"testing"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 )
 
 // outage fails from one time until another. The first run asks for one after requeue.
@@ -108,6 +111,47 @@ func TestAHandlersRateLimitedAddDoesNotHoldARequeueAfterBack(t *testing.T) {
 		s.until(time.Hour)
 		s.wantRuns("0s create", "5s requeue")
 	})
+}
+
+func TestWithThePriorityQueueOffAnAddAfterOfNoTimeCountsAsARetryAsOnStock(t *testing.T) {
+	stock, ours := both(t, func(s *stage, withKit bool) float64 {
+		before := sumOf(t, "workqueue_retries_total", "deployment")
+		raw := source.Func(func(_ context.Context, q requests) error {
+			q.AddAfter(request("app"), 0)
+			q.Add(request("other"))
+			return nil
+		})
+		if r := s.recorded(nothing); withKit {
+			s.check(s.controller().WatchesRawSource(raw).Complete(r))
+		} else {
+			s.check(builder.ControllerManagedBy(s).For(app("")).WatchesRawSource(raw).Complete(r))
+		}
+		s.start()
+		return sumOf(t, "workqueue_retries_total", "deployment") - before
+	}, fifo)
+	if stock != 1 || ours != 1 {
+		t.Errorf("stock counts %v, and the kit %v", stock, ours)
+	}
+}
+
+func TestNoRunStartsOnceTheManagerHasStopped(t *testing.T) {
+	for range 20 {
+		playUnder(t, kitManager(), func(s *stage) {
+			for i := range 50 {
+				s.listed(app(fmt.Sprint(i)))
+			}
+			s.check(s.either(false, s.recorded(func(ctx context.Context, _ string, _ int) (r reconcile.Result, _ error) {
+				<-ctx.Done()
+				return r, nil
+			})))
+			ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
+			defer cancel()
+			s.check(s.Start(ctx))
+			if time.Sleep(time.Minute); len(s.runsOf("")) != 4 {
+				t.Errorf("4 workers have made %d runs", len(s.runsOf("")))
+			}
+		}, fifo, workers(4))
+	}
 }
 
 func TestWithThePriorityQueueOffTheKitStopsWithoutRunningWhatIsReady(t *testing.T) {

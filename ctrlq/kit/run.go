@@ -10,8 +10,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 
-	"github.com/wakeq/wakeq/ctrlq/internal/bridge"
-	"github.com/wakeq/wakeq/ctrlq/internal/loop"
+	"github.com/wakeq/wakeq/ctrlq/internal/control"
 	"github.com/wakeq/wakeq/queue"
 )
 
@@ -32,15 +31,15 @@ type Run struct {
 	Hot bool
 
 	ctx     context.Context
-	run     bridge.Run // or nil
-	foreign bool       // its controller is not the kit's
+	run     control.AnyRun // or nil
+	foreign bool           // its controller is not the kit's
 }
 
 // RunFrom returns the run that ctx belongs to. If no controller has made ctx, as in a unit test, the
 // Reason is empty and the methods do nothing; package kittest shows what they would do. Under a
 // controller that the kit does not know they panic, or its polls would stop in silence.
 func RunFrom(ctx context.Context) Run {
-	r := bridge.RunFrom(ctx)
+	r := control.RunFrom(ctx)
 	if r == nil {
 		return Run{foreign: controller.ReconcileIDFromContext(ctx) != ""}
 	}
@@ -48,22 +47,19 @@ func RunFrom(ctx context.Context) Run {
 	return Run{Reason: reason, Hot: hot, ctx: ctx, run: r}
 }
 
-func (r Run) planner() bridge.Run {
+func (r Run) planner() control.AnyRun {
 	if r.foreign {
 		panic("kit: this controller is not the kit's: make its manager with kit.NewManager, " +
-			"or build it with kit.NewControllerManagedBy, and give it no NewQueue")
+			"give it no NewQueue, and if a runnable hides it from Add, call kit.Adopt")
 	}
-	return cmp.Or(r.run, bridge.NoRun)
+	return cmp.Or(r.run, control.NoRun)
 }
-
-// builtIn are the names that the kit gives to runs.
-var builtIn = append(loop.EventNames[:], "poll", "requeue", "retry", "add", "after")
 
 func checkName(name string) error {
 	switch {
 	case name == "":
 		return errors.New("the name is empty")
-	case slices.Contains(builtIn, name):
+	case slices.Contains(control.BuiltIn, name):
 		return fmt.Errorf("the name %q is built in: choose another", name)
 	}
 	return nil
@@ -81,7 +77,7 @@ func deadlineName(name string) string {
 // does not wait for a retry.
 //
 // Names are meant to be constants. After panics on one that is empty or built in, and
-// when the queue's 32 are used up: a controller has room for at least 6 of its own,
+// in every Mode when the queue's 32 are used up: a controller has room for at least 6 of its own,
 // counting those of [Builder.WatchesNamedSource].
 func (r Run) After(name string, d time.Duration, policy queue.Policy) {
 	r.planner().After(deadlineName(name), d, policy)
@@ -108,19 +104,19 @@ func (r Run) Cancel(name string) {
 // or a retry is pending.
 //
 // Where no deletion would end it, a poll lasts only while each of its runs asks for it again: in
-// a controller that [NewManager] has moved, and after the object has been deleted.
+// a controller with no own kind, and after the object has been deleted.
 func (r Run) Poll(period time.Duration) { r.planner().Poll(period) }
 
 // Hold keeps events, polls and RequeueAfters from running the key until d from now, in
 // place of any earlier Hold. Edits, deletions, named deadlines and retries pass.
 func (r Run) Hold(d time.Duration) { r.planner().Hold(d) }
 
-// PauseGroup starts no run of this run's tenant, for any cause, until d from now, in place
-// of any earlier pause. Without a Config.Group it pauses the whole controller.
+// PauseGroup starts no run of this run's tenant, for any cause, until d from now or the
+// end of a longer pause. A d <= 0 ends the pause. Without a Config.Group it pauses the whole controller.
 func (r Run) PauseGroup(d time.Duration) { r.planner().PauseGroup(d) }
 
 // Remove drops the key's deadlines, poll, gates and failures, and when the run ends, the slots and
-// waits that it has by now. With For, a deletion does that.
+// waits that it has by now. A deletion does that too.
 func (r Run) Remove() { r.planner().Remove() }
 
 // Interruptible returns a child of ctx for the work that an interrupt should stop. It also ends with

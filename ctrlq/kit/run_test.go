@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -74,27 +76,134 @@ func TestARunCanHaveOnlyItsWorkInterrupted(t *testing.T) {
 	})
 }
 
-func TestTheReasonsKeyInTheLogCannotCollideUnderNewManager(t *testing.T) {
-	for want, c := range map[string]struct {
-		newManager func(manager.Options) (manager.Manager, error)
-		withKit    bool
-	}{
-		`"reason":"create","reason":"X"`:      {stockManager, true},
-		`"wakeqReason":"create","reason":"X"`: {kitManager(), true},
-		`"wakeqReason":"add","reason":"X"`:    {kitManager(), false},
-	} {
+func TestTheReasonsKeyInTheLogCannotCollide(t *testing.T) {
+	for _, r := range onRoutes {
 		var lines []string
-		playUnder(t, c.newManager, func(s *stage) {
-			s.runEither(c.withKit, func(ctx context.Context, _ string, _ int) (r reconcile.Result, _ error) {
+		playUnder(t, r.newManager, func(s *stage) {
+			s.runEither(r.kitBuilder, func(ctx context.Context, _ string, _ int) (r reconcile.Result, _ error) {
 				log.FromContext(ctx).Info("drifted", "reason", "X")
 				return r, nil
 			})
 			s.create(app("app"))
 		}, logging(&lines))
-		if got := linesWith(lines, "drifted")[0]; !strings.HasSuffix(got, want+"}") {
-			t.Errorf("the line is %s, and should end in %s", got, want)
+		if got := linesWith(lines, "drifted")[0]; !strings.HasSuffix(got, `"wakeqReason":"create","reason":"X"}`) {
+			t.Errorf("with %s the line is %s", r.name, got)
 		}
 	}
+}
+
+func TestARunsErrIsSetOnlyOnceItsDoneIsClosedAndNeverChanges(t *testing.T) {
+	play(t, func(s *stage) {
+		a := app("app")
+		s.run(s.controller().WithQueueConfig(onEdits), func(ctx context.Context, name string, n int) (r reconcile.Result, _ error) {
+			if name == "app" && n == 1 {
+				s.cache.of(a).handlers[0].OnUpdate(a, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "app", UID: a.UID, Generation: 2}})
+				err := ctx.Err() // before any other goroutine has heard of the interrupt
+				select {
+				case <-ctx.Done():
+				default:
+					t.Errorf("Err is %v, and Done is open", err)
+				}
+				if !errors.Is(err, context.Canceled) || !errors.Is(context.Cause(ctx), queue.ErrInterrupted) {
+					t.Errorf("Err is %v, and the cause %v", err, context.Cause(ctx))
+				}
+			}
+			return r, nil
+		})
+		s.create(a)
+	})
+	// A run that has timed out keeps that error, though an interrupt follows.
+	play(t, func(s *stage) {
+		a := app("app")
+		s.run(s.controller().WithOptions(controller.Options{ReconciliationTimeout: time.Second}).WithQueueConfig(onEdits), func(ctx context.Context, name string, n int) (r reconcile.Result, _ error) {
+			if name == "app" && n == 1 {
+				time.Sleep(time.Minute)
+				if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+					t.Errorf("Err has become %v", ctx.Err())
+				}
+			}
+			return r, nil
+		})
+		s.create(a)
+		s.until(2 * time.Second)
+		s.update(a, edited)
+		s.until(time.Hour)
+	})
+}
+
+func TestAShorterPauseDoesNotCutATenantsBanShort(t *testing.T) {
+	playUnder(t, kitManager(), func(s *stage) {
+		s.runEither(false, func(ctx context.Context, name string, _ int) (r reconcile.Result, _ error) {
+			if d, err := time.ParseDuration(name); err == nil {
+				time.Sleep(time.Hour/d*time.Millisecond + time.Millisecond)
+				kit.RunFrom(ctx).PauseGroup(d)
+			}
+			return r, nil
+		})
+		s.create(app("1h"))
+		s.create(app("5s"))
+		s.until(time.Second)
+		s.create(app("app"))
+		s.until(day)
+		s.wantRuns("1h0m0.002s create")
+	}, workers(2))
+}
+
+func TestOneDeadlineNameTooManyPanicsInEveryMode(t *testing.T) {
+	for _, mode := range modes {
+		playUnder(t, kitManager(kit.WithMode(mode)), func(s *stage) {
+			var set int
+			var refusal any
+			s.runEither(false, func(ctx context.Context, name string, n int) (r reconcile.Result, _ error) {
+				if name == "app" && n == 1 {
+					defer func() { refusal = recover() }()
+					for ; set < 100; set++ {
+						kit.RunFrom(ctx).After(fmt.Sprint("step", set), time.Hour, queue.Replace)
+					}
+				}
+				return r, nil
+			})
+			if s.create(app("app")); set != 18 || !strings.Contains(fmt.Sprint(refusal), "no room") {
+				t.Errorf("in %v it could set %d, and then got %v", mode, set, refusal)
+			}
+		})
+	}
+}
+
+func TestAnErrorThatCarriesItsDelayIsObeyedInEveryMode(t *testing.T) {
+	for _, mode := range modes {
+		for _, tune := range []func(*manager.Options){workers(1), fifo} {
+			playUnder(t, kitManager(kit.WithMode(mode)), func(s *stage) {
+				s.runEither(false, func(_ context.Context, _ string, n int) (r reconcile.Result, _ error) {
+					return r, map[int]error{1: queue.RetryAfter(time.Minute, errDown), 2: errDown}[n]
+				})
+				s.create(app("app"))
+				s.until(time.Hour)
+				s.wantTimes("app", 0, time.Minute, time.Minute+5*time.Millisecond)
+			}, tune)
+		}
+	}
+}
+
+func TestThePageHasAPanicsValueAndTakesARequeueForNoFailure(t *testing.T) {
+	playUnder(t, kitManager(), func(s *stage) {
+		s.check(kit.Install(s))
+		s.runEither(false, func(_ context.Context, name string, n int) (reconcile.Result, error) {
+			if name == "app" && n == 1 {
+				panic("index 7 is out of range")
+			}
+			return reconcile.Result{Requeue: name == "finalized" && n == 1}, nil //nolint:staticcheck // reconcilers still return it
+		})
+		s.create(app("app"))
+		s.create(app("finalized"))
+		s.until(time.Second)
+		if got := s.get("queue=deployment&key=/app"); !strings.Contains(got, "panicked: index 7 is out of range") {
+			t.Errorf("the page says %s", got)
+		}
+		if got := s.get("queue=deployment&key=/finalized"); !strings.Contains(got, `"requeued"`) || strings.Contains(got, `"failed"`) {
+			t.Errorf("the page says %s", got)
+		}
+	})
 }
 
 func TestReconcileOfTheBuiltControllerRunsTheReconcilerAndPlansNothing(t *testing.T) {

@@ -19,8 +19,10 @@ import (
 	"go.uber.org/goleak"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -257,6 +259,7 @@ func secret(name string) *corev1.Secret {
 func (s *stage) listed(o client.Object) {
 	i := s.cache.of(o)
 	i.listed = append(i.listed, o)
+	i.objects.Store(client.ObjectKeyFromObject(o), nil)
 }
 
 func (s *stage) send(o client.Object, event func(toolscache.ResourceEventHandler)) {
@@ -267,10 +270,12 @@ func (s *stage) send(o client.Object, event func(toolscache.ResourceEventHandler
 }
 
 func (s *stage) create(o client.Object) {
+	s.cache.of(o).objects.Store(client.ObjectKeyFromObject(o), nil)
 	s.send(o, func(h toolscache.ResourceEventHandler) { h.OnAdd(o, false) })
 }
 
 func (s *stage) delete(o client.Object) {
+	s.cache.of(o).objects.Delete(client.ObjectKeyFromObject(o))
 	s.send(o, func(h toolscache.ResourceEventHandler) { h.OnDelete(o) })
 }
 
@@ -318,10 +323,19 @@ func (c *informers) GetInformer(_ context.Context, o client.Object, _ ...cache.I
 	return c.of(o), nil
 }
 
+func (c *informers) Get(_ context.Context, key client.ObjectKey, o client.Object, _ ...client.GetOption) error {
+	if _, ok := c.of(o).objects.Load(key); !ok {
+		return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
+	}
+	o.SetNamespace(key.Namespace)
+	return nil
+}
+
 type informer struct {
 	cache.Informer
-	listed []client.Object
-	lag    time.Duration // before a handler hears of the list
+	objects sync.Map // the keys of those that are there
+	listed  []client.Object
+	lag     time.Duration // before a handler hears of the list
 
 	mu       sync.Mutex
 	handlers []toolscache.ResourceEventHandler

@@ -1,103 +1,92 @@
 package kit
 
 import (
-	"sync"
+	"context"
+	"slices"
 
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/wakeq/wakeq/ctrlq/internal/control"
 )
 
-// A change is one event of an informer. A creation has no before, and a deletion no after.
-type change struct {
-	before, after client.Object
-	listed        bool // it is of the initial list
-}
-
-func (c change) object() client.Object {
-	if c.after == nil {
-		return c.before
-	}
-	return c.after
-}
-
-func (c change) isResync() bool {
-	return c.before != nil && c.after != nil && c.before.GetUID() == c.after.GetUID() && c.before.GetResourceVersion() == c.after.GetResourceVersion()
-}
-
-// A tap stands between informers and the handlers that sources give them. So it sees each
-// event before any predicate does, whatever the source's types.
-type tap struct {
-	around func(c change, deliver func()) // or nil
-	synced *syncs                         // or nil
-}
-
-// syncs are the registrations of a controller's handlers.
-type syncs struct {
-	mu  sync.Mutex
-	all []toolscache.InformerSynced
-}
-
-func (s *syncs) add(synced toolscache.InformerSynced) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.all = append(s.all, synced)
-}
-
-func (s *syncs) soFar() []toolscache.InformerSynced {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.all
-}
-
-func (t *tap) wrap(i cache.Informer) cache.Informer { return tappedInformer{i, t} }
-
-type tappedInformer struct {
+// A tappedInformer is the one that a watch's source gets. Nobody else sees it.
+type tappedInformer[K comparable] struct {
 	cache.Informer
-	tap *tap
+	ctx   context.Context
+	watch *watch[K]
 }
 
 // AddEventHandlerWithOptions is the method that controller-runtime's sources call.
-func (i tappedInformer) AddEventHandlerWithOptions(h toolscache.ResourceEventHandler, o toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
-	if i.tap.around != nil {
-		h = tappedHandler{h, i.tap.around}
-	}
-	registration, err := i.Informer.AddEventHandlerWithOptions(h, o)
-	if registration != nil && i.tap.synced != nil {
-		i.tap.synced.add(registration.HasSynced)
+func (i tappedInformer[K]) AddEventHandlerWithOptions(h toolscache.ResourceEventHandler, o toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
+	registration, err := i.Informer.AddEventHandlerWithOptions(&tap[K]{i.watch, i.ctx, h}, o)
+	if registration != nil {
+		i.watch.unit.addSynced(registration.HasSynced)
 	}
 	return registration, err
 }
 
-type tappedHandler struct {
-	inner  toolscache.ResourceEventHandler
-	around func(change, func())
+// A tap stands between an informer and the handler that a source has given it. So it sees each
+// event before any predicate does, whatever the source's types.
+type tap[K comparable] struct {
+	*watch[K]
+	ctx     context.Context
+	handler toolscache.ResourceEventHandler
 }
 
 func asObject(v any) client.Object {
-	if tombstone, ok := v.(toolscache.DeletedFinalStateUnknown); ok {
-		v = tombstone.Obj
-	}
 	o, _ := v.(client.Object)
 	return o
 }
 
-func (h tappedHandler) pass(c change, deliver func()) {
-	if c.object() == nil {
-		deliver()
-	} else {
-		h.around(c, deliver)
+func (t *tap[K]) OnAdd(o any, listed bool) {
+	ch := control.Change{After: asObject(o), Listed: listed}
+	t.pass(&ch, func() { t.handler.OnAdd(o, listed) }, func(p predicate.Predicate) bool {
+		return !p.Create(event.CreateEvent{Object: ch.After, IsInInitialList: listed})
+	})
+}
+
+func (t *tap[K]) OnUpdate(before, after any) {
+	ch := control.Change{Before: asObject(before), After: asObject(after)}
+	t.pass(&ch, func() { t.handler.OnUpdate(before, after) }, func(p predicate.Predicate) bool {
+		return !p.Update(event.UpdateEvent{ObjectOld: ch.Before, ObjectNew: ch.After})
+	})
+}
+
+func (t *tap[K]) OnDelete(o any) {
+	ch := control.Change{Before: asObject(o)}
+	tombstone, missed := o.(toolscache.DeletedFinalStateUnknown)
+	if missed {
+		ch.Before = asObject(tombstone.Obj)
 	}
+	t.pass(&ch, func() { t.handler.OnDelete(o) }, func(p predicate.Predicate) bool {
+		return !p.Delete(event.DeleteEvent{Object: ch.Before, DeleteStateUnknown: missed})
+	})
 }
 
-func (h tappedHandler) OnAdd(o any, listed bool) {
-	h.pass(change{after: asObject(o), listed: listed}, func() { h.inner.OnAdd(o, listed) })
-}
-
-func (h tappedHandler) OnUpdate(before, after any) {
-	h.pass(change{before: asObject(before), after: asObject(after)}, func() { h.inner.OnUpdate(before, after) })
-}
-
-func (h tappedHandler) OnDelete(o any) {
-	h.pass(change{before: asObject(o)}, func() { h.inner.OnDelete(o) })
+func (t *tap[K]) pass(ch *control.Change, handle func(), refuses func(predicate.Predicate) bool) {
+	if ch.Object() == nil {
+		handle()
+		return
+	}
+	if ch.Kind = t.kind.Kind; ch.Kind == "" {
+		gvk, _ := apiutil.GVKForObject(ch.Object(), t.unit.mgr.GetScheme()) // a raw informer's objects need not be in the scheme
+		ch.Kind = gvk.Kind
+	}
+	t.place(t.ctx, ch)
+	if !ch.Own || !t.Untyped {
+		t.view.Deliver(ch, handle)
+		return
+	}
+	// For's handler would only add the object's key, and would make a context and a priority to do it.
+	key, _ := control.KeyOf[K](ch)
+	priority := 0
+	if ch.Listed || ch.Before != nil && ch.After != nil && ch.Before.GetResourceVersion() == ch.After.GetResourceVersion() {
+		priority = control.Low
+	}
+	t.view.Hear(key, ch, !slices.ContainsFunc(t.Predicates, refuses), priority)
 }

@@ -5,112 +5,69 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/wakeq/wakeq/ctrlq/internal/bridge"
+	"github.com/wakeq/wakeq/ctrlq/internal/control"
 	"github.com/wakeq/wakeq/ctrlq/internal/forecast"
-	"github.com/wakeq/wakeq/ctrlq/internal/loop"
 	"github.com/wakeq/wakeq/ctrlq/internal/stock"
-	"github.com/wakeq/wakeq/ctrlq/internal/wait"
 	"github.com/wakeq/wakeq/internal/shadow"
 	"github.com/wakeq/wakeq/queue"
 )
 
-// A unit is the kit's part of one controller. It is that controller's reconciler and makes its queue.
-type unit[K comparable] struct {
-	name       string
-	workers    int
-	fifo       bool
-	stockQueue stock.QueueMaker[K]
-	reconciler reconcile.TypedReconciler[K]
-	log        logr.Logger
-
-	// How the controller was built:
-	moved     bool             // by something else than a Builder
-	lifecycle *lifecycle       // nil without For or Primary
+// A spec is what a Builder has asked for one controller, ahead of the manager's settings.
+type spec[K comparable] struct {
 	config    *queue.Config[K] // or nil
 	pollsFrom time.Duration
-	names     *names
-
-	waits   *wait.Waits[K]
-	queue   workqueue.TypedRateLimitingInterface[K] // the controller's, once it has started
-	adopted bool
-	route   bridge.Route[K]
-	loop    *loop.Queue[K] // nil unless the Mode is On
-	started chan struct{}  // closed once it has a queue, and its route is final
+	own       schema.GroupKind           // of For or Primary; or empty
+	edits     predicate.Predicate        // or nil
+	tenant    func(client.Object) string // or nil
 }
 
-var _ bridge.Managed = (*unit[int])(nil)
+// A unit is the kit's part of one controller. It is that controller's reconciler, and makes its queue.
+type unit[K comparable] struct {
+	spec[K]
+	name   string
+	mgr    manager.Manager
+	log    logr.Logger
+	fields stock.Controller[K]
 
-func (*unit[K]) ManagedByKit() {}
+	// What the controller had:
+	workers    int
+	reconciler reconcile.TypedReconciler[K]
+	stockQueue stock.QueueMaker[K]
 
-func newUnit[K comparable](c stock.Controller[K], mgr manager.Manager, l *lifecycle) *unit[K] {
-	u := &unit[K]{
-		name: c.Name, workers: c.Workers, fifo: stock.IsFIFO(*c.NewQueue),
-		stockQueue: *c.NewQueue, reconciler: *c.Do, log: mgr.GetLogger().WithValues("controller", c.Name),
-		lifecycle: l, names: new(names), started: make(chan struct{}),
+	home    *home
+	control *control.Controller[K]
+	started chan struct{} // closed once it has a queue
+
+	watching[K]
+}
+
+func newUnit[K comparable](c stock.Controller[K], mgr manager.Manager, s spec[K]) *unit[K] {
+	return &unit[K]{
+		spec: s, name: c.Name, mgr: mgr, log: mgr.GetLogger().WithValues("controller", c.Name), fields: c,
+		workers: *c.Workers, reconciler: *c.Do, stockQueue: *c.NewQueue, started: make(chan struct{}),
 	}
-	u.waits = wait.New(wait.Config[K]{Set: slotsOf(mgr), Source: mgr, Lifecycle: l != nil, Wake: u.wake})
-	return u
 }
 
-func (u *unit[K]) install(c stock.Controller[K]) { *c.Do, *c.NewQueue = u, u.newQueue }
-
-// adopt gives u the settings of its manager, unless it has some.
-func (u *unit[K]) adopt(m *kitManager) error {
-	if u.adopted {
+// moveTo assembles the controller. It checks the settings in every Mode, so that a mistake shows before the flag is turned.
+// After an error the controller is as it was.
+func (u *unit[K]) moveTo(h *home) (err error) {
+	// A wrapper with an Elected of its own hides a manager's home, until it forwards Add.
+	if u.home == h || u.home != nil && u.home.manager != nil {
 		return nil
-	}
-	if err := u.assemble(&m.settings); err != nil {
-		return fmt.Errorf("controller %q: %w", u.name, err)
-	}
-	u.adopted = true
-	if p, ok := any(u.route).(*bridge.Passthrough[reconcile.Request]); ok && m.mode == Audit && u.lifecycle == nil {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.audited = append(m.audited, p)
-	}
-	return nil
-}
-
-// assemble chooses u's route. It makes wakeq's in every Mode, so that a mistake shows before the flag is turned.
-func (u *unit[K]) assemble(s *settings) error {
-	cfg := u.loopConfig(s)
-	a, err := u.assembleOn(cfg, s)
-	if err != nil {
-		return err
-	}
-	if s.mode == On {
-		u.route, u.loop = a, a.Loop
-		return nil
-	}
-	p := &bridge.Passthrough[K]{Stock: u.stockQueue, Waits: u.waits, Config: forecast.Config{
-		Name: u.name, FIFO: u.fifo, Lifecycle: u.lifecycle != nil,
-		Workers: u.workers, SlowAfter: cmp.Or(cfg.Queue.Slow.After, s.slowAfter, defaultSlowAfter),
-	}}
-	if s.mode == Audit {
-		p.Report = (*shadow.Set)(s.report)
-	}
-	u.route, u.loop = p, nil
-	return nil
-}
-
-func (u *unit[K]) assembleOn(cfg loop.Config[K], s *settings) (a *bridge.Assembly[K], err error) {
-	// One Config may be meant for all of a manager's controllers, whose watches differ.
-	watches := u.names.soFar()
-	known := slices.Concat(builtIn, watches)
-	for _, name := range cfg.Queue.Interrupts {
-		if u.config != nil && !slices.Contains(known, name) {
-			return nil, fmt.Errorf("Config.Interrupts has %q, which no event has: the names are %s", name, strings.Join(known, ", "))
-		}
 	}
 	// Package queue panics with a message on a bad Config, and on too many names.
 	defer func() {
@@ -121,47 +78,108 @@ func (u *unit[K]) assembleOn(cfg loop.Config[K], s *settings) (a *bridge.Assembl
 			}
 			err = errors.New(message)
 		}
+		if err != nil {
+			err = fmt.Errorf("controller %q: %w", u.name, err)
+		}
 	}()
-	reasonKey := bridge.ReasonKey
-	if s.ofManager {
-		reasonKey = bridge.UniqueReasonKey
+	cfg, workers := u.configUnder(h)
+	u.control = control.New(cfg)
+	u.control.ExpectResults()
+	u.bind()
+	if err := u.checkInterrupts(); err != nil {
+		return err
 	}
-	a = bridge.Assemble(cfg, reasonKey)
-	a.Waits = u.waits
-	if u.lifecycle != nil {
-		a.Kind = u.lifecycle.kind
-	}
-	for _, name := range watches {
-		a.Loop.Named(name)
-	}
-	return a, nil
+	u.home, *u.fields.Workers, *u.fields.Do, *u.fields.NewQueue = h, workers, u, u.newQueue
+	h.join(u)
+	return nil
 }
 
+// defaultSlowAfter is what an audit takes for slow, if nothing says.
+const defaultSlowAfter = 5 * time.Second
+
+// configUnder merges what the builder and the manager have asked for, and also returns the number of workers.
+func (u *unit[K]) configUnder(h *home) (cfg control.Config[K], workers int) {
+	cfg = control.Config[K]{
+		FIFO: stock.IsFIFO(u.stockQueue), PollsFrom: cmp.Or(u.pollsFrom, h.pollsFrom), Unbraked: h.unbraked,
+		Edits: u.edits, Tenant: u.tenant, Slots: &h.slots, Cluster: u.mgr, Log: u.log,
+	}
+	if u.config != nil {
+		cfg.Queue = *u.config
+	} else if ofManager, ok := any(h.config).(func(string) queue.Config[K]); ok && ofManager != nil {
+		cfg.Queue = ofManager(u.name)
+	}
+	cfg.Shares = cfg.PollsFrom > 0 || !reflect.ValueOf(cfg.Queue).IsZero()
+	workers = u.workers
+	if h.slowAfter > 0 {
+		workers += u.isolate(&cfg.Queue, h.slowAfter)
+	}
+	if h.mode == On {
+		return cfg, workers
+	}
+	cfg.Stock = u.stockQueue
+	if h.mode == Audit {
+		audited := forecast.Config{Name: u.name, FIFO: cfg.FIFO, Workers: u.workers, SlowAfter: cmp.Or(cfg.Queue.Slow.After, h.slowAfter, defaultSlowAfter)}
+		cfg.Audit = func() *forecast.Forecast[K] {
+			f := forecast.New[K](audited)
+			(*shadow.Set)(h.report).Add(f)
+			return f
+		}
+	}
+	return cfg, u.workers
+}
+
+// isolate returns how many workers it adds.
+func (u *unit[K]) isolate(cfg *queue.Config[K], slowAfter time.Duration) (added int) {
+	if cfg.GroupLimits != nil && cfg.Group == nil {
+		cfg.Group, _ = any(func(req reconcile.Request) string { return req.Namespace }).(func(K) string)
+	}
+	if cfg.Slow != (queue.Slow{}) {
+		return 0
+	}
+	if u.workers == 1 {
+		u.log.Info("wakeq adds no worker for quick work, as this controller may count on having only one: raise MaxConcurrentReconciles")
+		return 0
+	}
+	cfg.Slow = queue.Slow{After: slowAfter, Running: u.workers}
+	return max(u.workers/8, 1)
+}
+
+// checkInterrupts is for a builder's Config. The manager's may be meant for all its controllers, whose watches differ.
+func (u *unit[K]) checkInterrupts() error {
+	if u.config == nil {
+		return nil
+	}
+	known := slices.DeleteFunc(slices.Clone(control.BuiltIn), func(name string) bool { return name == "echo" })
+	for _, w := range u.watches {
+		if name := cmp.Or(w.name, w.kind.Kind); name != "" && !slices.Contains(known, name) {
+			known = append(known, name)
+		}
+	}
+	for _, name := range u.config.Interrupts {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("Config.Interrupts has %q, which no event that interrupts has: the names are %s", name, strings.Join(known, ", "))
+		}
+	}
+	return nil
+}
+
+// newQueue is called once, under the controller's lock, just before that starts its sources.
 func (u *unit[K]) newQueue(name string, limiter workqueue.TypedRateLimiter[K]) workqueue.TypedRateLimitingInterface[K] {
-	q := u.route.NewQueue(name, limiter)
-	u.queue = q
-	if u.loop != nil {
-		u.names.registerWith(u.loop.TryNamed)
+	u.wrapWatches()
+	u.logLifecycle()
+	u.control.Start(name, limiter)
+	u.control.AfterShutDown(func() { u.home.leave(u) })
+	if u.home.mode == On {
 		publish(u)
 	}
 	close(u.started)
-	return q
+	return u.control
 }
 
 // Reconcile is also called by whoever calls that of the controller, with no worker and no run.
 func (u *unit[K]) Reconcile(ctx context.Context, key K) (reconcile.Result, error) {
 	if controller.ReconcileIDFromContext(ctx) == "" {
-		return (*direct[K])(u).Reconcile(ctx, key)
+		return u.reconciler.Reconcile(ctx, key)
 	}
-	return u.route.Reconcile(ctx, key, u.reconciler, (*direct[K])(u))
-}
-
-// A direct is a unit's reconciler for a call that no worker of its own has made.
-type direct[K comparable] unit[K]
-
-func (d *direct[K]) Reconcile(ctx context.Context, key K) (reconcile.Result, error) {
-	if !bridge.IsInTest(ctx) {
-		ctx = bridge.WithRun(ctx, bridge.NoRun)
-	}
-	return d.reconciler.Reconcile(ctx, key)
+	return u.control.Reconcile(ctx, key, u.reconciler)
 }

@@ -11,7 +11,6 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/wakeq/wakeq/ctrlq"
 	"github.com/wakeq/wakeq/ctrlq/kit"
 	"github.com/wakeq/wakeq/ctrlq/kit/kittest"
 	"github.com/wakeq/wakeq/queue"
@@ -58,21 +57,6 @@ func TestKittestShowsWhatEachRunLeavesPlanned(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestKittestGivesAnAdaptersReconcilerItsReason(t *testing.T) {
-	wq := ctrlq.New(queue.Config[int]{})
-	r := wq.Reconciler(reconcile.TypedFunc[int](func(ctx context.Context, key int) (reconcile.Result, error) {
-		wq.Queue().Trigger(ctrlq.WorkFrom[int](ctx).Reason.String()).Every(key, time.Hour)
-		return reconcile.Result{}, nil
-	}))
-	got := kittest.New(r).Reconcile(t.Context(), 1, "spec")
-	if timers := wq.Queue().Explain(1).Timers; got.Err != nil || len(timers) != 1 || timers[0].Trigger != "spec" {
-		t.Errorf("the error is %v, and the timers are %v", got.Err, timers)
-	}
-	if _, err := r.Reconcile(t.Context(), 1); err == nil || !strings.Contains(err.Error(), "kittest") {
-		t.Errorf("without kittest the error is %v, and should name it", err)
-	}
 }
 
 func TestAMistakeInsideReconcileIsAPanicThatNamesIt(t *testing.T) {

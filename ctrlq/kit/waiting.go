@@ -2,16 +2,9 @@ package kit
 
 import (
 	"fmt"
-	"runtime"
-	"sync"
-	"weak"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/wakeq/wakeq/ctrlq/internal/bridge"
-	"github.com/wakeq/wakeq/ctrlq/internal/loop"
 	"github.com/wakeq/wakeq/slots"
 )
 
@@ -34,9 +27,10 @@ func (r Run) WakeOn(object client.Object) error {
 // controllers of a manager share its slots, by name. If it reports false, return: the key stands in
 // line, and runs with the Reason "slot" once its places have been set aside. Ask on every run.
 //
-// The places are the key's until Release, Remove or its object's deletion, or until its controller
-// stops. A key leaves the line by a run that does not ask and needs no retry. Where no deletion would
-// end it, as in a controller that [NewManager] has moved, a holder too must ask in each run that succeeds.
+// The places are the key's until Release, Remove or a terminal error, or until its controller stops. After
+// its object's deletion they stay only if the run that follows asks for them, as a new object's may. A key
+// leaves the line by a run that does not ask and needs no retry. In a controller that hears of no
+// deletion, a holder too must ask in each run that succeeds.
 //
 // The errors are those of [slots.Holders.Acquire], and one for a run that has ended.
 func (r Run) Acquire(wanted ...slots.Slot) (bool, error) {
@@ -59,42 +53,4 @@ func refusal(method string, err error) error {
 		return fmt.Errorf("kit: %s: %w", method, err)
 	}
 	return nil
-}
-
-// wake ends a wait with an event.
-func (u *unit[K]) wake(key K, reason string, object loop.Cause) {
-	q := u.route.Handler(u.queue, u.names.offer(reason))
-	if noting, ok := q.(bridge.Noting[K]); ok {
-		noting.AddFor(priorityqueue.AddOpts{}, key, loop.Why{Cause: object})
-	} else {
-		q.Add(key)
-	}
-}
-
-// sets has the slots of each manager, by the one thing that every wrapper of it shares. Only its
-// controllers keep them alive.
-var sets = struct {
-	sync.Mutex
-	byManager map[<-chan struct{}]weak.Pointer[slots.Set]
-}{byManager: map[<-chan struct{}]weak.Pointer[slots.Set]{}}
-
-func slotsOf(mgr manager.Manager) *slots.Set {
-	id := mgr.Elected()
-	sets.Lock()
-	defer sets.Unlock()
-	set := sets.byManager[id].Value()
-	if set == nil {
-		set = new(slots.Set)
-		sets.byManager[id] = weak.Make(set)
-		runtime.AddCleanup(set, forgetSlots, id)
-	}
-	return set
-}
-
-func forgetSlots(id <-chan struct{}) {
-	sets.Lock()
-	defer sets.Unlock()
-	if sets.byManager[id].Value() == nil {
-		delete(sets.byManager, id)
-	}
 }

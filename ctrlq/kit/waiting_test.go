@@ -279,7 +279,7 @@ func TestWakeUpsLeaveTheReconcilerItsSixNames(t *testing.T) {
 		})
 		w.put(app("app"))
 		s.until(time.Hour)
-		if runs := s.runsOf("app"); len(runs) != 16 || runs[14].reason != "ReplicaSet" || runs[15].reason != "add" {
+		if runs := s.runsOf("app"); len(runs) != 16 || runs[13].reason != "DaemonSet" || runs[14].reason != "add" {
 			t.Errorf("the runs are %v", runs)
 		}
 	})
@@ -474,5 +474,74 @@ func TestKittestSaysWhatARunWaitsFor(t *testing.T) {
 	a, b = c.Reconcile(t.Context(), request("a"), "delete"), c.Reconcile(t.Context(), request("b"), "slot")
 	if a.WakesOn != nil || a.Slots.Slots != nil || !b.Slots.Held {
 		t.Errorf("after its deletion a has %+v, and b %+v", a, b)
+	}
+}
+
+// holdersInTurn starts a controller under the one line, whose key "app" waits for the slot that "first" holds.
+func (s *stage) holdersInTurn(w *world, first script) {
+	s.check(builder.ControllerManagedBy(s).For(app("")).WithOptions(controller.Options{MaxConcurrentReconciles: 2}).
+		Complete(s.recorded(func(ctx context.Context, name string, n int) (r reconcile.Result, _ error) {
+			if name == "first" && n > 1 {
+				return first(ctx, name, n)
+			}
+			_, err := kit.RunFrom(ctx).Acquire(slots.Slot{Name: "one"})
+			return r, err
+		})))
+	s.startOn(s)
+	w.put(app("first"))
+	s.until(2 * time.Second)
+	w.put(app("app"))
+	s.until(time.Minute)
+}
+
+func TestUnderTheOneLineASlotIsFreedWhenItsHolderNeedsItNoMore(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*world)
+		run    script
+	}{
+		"it is deleted":                     {func(w *world) { w.delete(app("first")) }, nothing},
+		"it is deleted, and that run fails": {func(w *world) { w.delete(app("first")) }, failing(2, 3, 4)},
+		"it comes back and wants another": {func(w *world) { w.put(app("first"), replaced) }, func(ctx context.Context, _ string, _ int) (r reconcile.Result, _ error) {
+			held, err := kit.RunFrom(ctx).Acquire(slots.Slot{Name: "another"})
+			if !held {
+				t.Errorf("the new object does not get its slot: %v", err)
+			}
+			return r, err
+		}},
+		"it gives up": {func(w *world) { w.put(app("first")) }, func(context.Context, string, int) (r reconcile.Result, _ error) {
+			return r, reconcile.TerminalError(errDown)
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inEachMode(t, func(s *stage, w *world) {
+				s.holdersInTurn(w, c.run)
+				c.change(w)
+				s.until(time.Hour)
+				s.wantTimes("app", 2*time.Second, time.Minute)
+			})
+		})
+	}
+}
+
+func TestAPlaceThatARunTookForTheNewObjectStaysUntilTheNextHasAsked(t *testing.T) {
+	for _, asksAgain := range []bool{true, false} {
+		inEachMode(t, func(s *stage, w *world) {
+			s.holdersInTurn(w, func(ctx context.Context, _ string, n int) (r reconcile.Result, err error) {
+				if n == 2 {
+					w.delete(app("first"))
+					w.put(app("first"), replaced)
+				}
+				if time.Sleep(time.Second); n == 2 || asksAgain {
+					_, err = kit.RunFrom(ctx).Acquire(slots.Slot{Name: "one"})
+				}
+				return r, err
+			})
+			w.put(app("first"))
+			if s.until(time.Hour); asksAgain {
+				s.wantTimes("app", 2*time.Second)
+			} else {
+				s.wantTimes("app", 2*time.Second, 62*time.Second)
+			}
+		})
 	}
 }

@@ -4,60 +4,49 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
-	"sync/atomic"
-	"time"
+	"reflect"
+	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/wakeq/wakeq/ctrlq/internal/bridge"
-	"github.com/wakeq/wakeq/ctrlq/internal/loop"
+	"github.com/wakeq/wakeq/ctrlq/internal/control"
+	"github.com/wakeq/wakeq/ctrlq/internal/stock"
 )
 
-// A watch is one source of a Builder's controller, other than For. It shows the source a view of
-// the queue whose adds have a name. The name is so put on last, after any wrapper has rewritten the key.
+// A watch starts one of a controller's sources on a view of the queue whose adds have a name, and taps its informer.
 type watch[K comparable] struct {
-	wiring    *wiring[K]
-	inner     source.TypedSource[K]
-	name      string     // or ""
-	kind      string     // of its objects, or "" if only they can tell
-	lifecycle *lifecycle // nil unless it is the primary one
+	inner source.TypedSource[K]
+	name  string // that a Builder has given it, or ""
 
-	// A cache of several namespaces calls one handler from an informer for each. They
-	// take turns, so that an add belongs to the one event that is being delivered.
-	turn    sync.Mutex
-	current atomic.Pointer[delivery]
+	unit *unit[K] // nil if the controller is not the kit's after all
+	stock.Source
+	kind schema.GroupKind // of its objects; empty if only they can tell
+	view *control.Source[K]
 }
 
-// A delivery is an event on its way through a watch's predicates and handler.
-type delivery struct {
-	change
-	heard atomic.Bool // by the lifecycle
+func (w *watch[K]) bind() {
+	name := cmp.Or(w.name, w.kind.Kind)
+	if w == w.unit.primary && w.ForObject {
+		name = "" // its events have the lifecycle's
+	}
+	w.view = w.unit.control.Source(name, w.name != "")
 }
 
 func (w *watch[K]) Start(ctx context.Context, q workqueue.TypedRateLimitingInterface[K]) error {
-	q = w.wiring.unit.route.Handler(q, w.name)
-	if pq, ok := q.(priorityqueue.PriorityQueue[K]); ok {
-		noting, _ := q.(bridge.Noting[K])
-		view := &watchQueue[K]{pq, noting, w}
-		if p, ok := q.(pausable); ok {
-			return w.inner.Start(ctx, &struct {
-				*watchQueue[K]
-				pausable
-			}{view, p})
-		}
-		q = view
+	src := w.inner
+	if w.unit == nil {
+		return src.Start(ctx, q)
 	}
-	return w.inner.Start(ctx, q)
-}
-
-// pausable is client-go's Pausable, which it has had since v0.38.
-type pausable interface {
-	Pause()
-	Resume()
+	if w.Tappable() {
+		base := ctx
+		ctx, src = stock.Tap(ctx, src, func(i cache.Informer) cache.Informer { return tappedInformer[K]{i, base, w} })
+	}
+	return src.Start(ctx, w.view)
 }
 
 func (w *watch[K]) WaitForSync(ctx context.Context) error {
@@ -75,59 +64,35 @@ func (w *watch[K]) String() string {
 	return fmt.Sprintf("%T", w.inner)
 }
 
-func (w *watch[K]) around(c change, deliver func()) {
-	w.turn.Lock()
-	defer w.turn.Unlock()
-	d := &delivery{change: c}
-	w.current.Store(d)
-	defer w.current.Store(nil)
-	deliver()
-	if w.lifecycle != nil && !d.heard.Swap(true) {
-		w.lifecycle.hear(c, false, nil)
+// sameObjects reports whether two watches are of one kind in one cache.
+func (w *watch[K]) sameObjects(other *watch[K]) bool {
+	a, b := reflect.ValueOf(w.Cache), reflect.ValueOf(other.Cache)
+	return w.Cache != nil && w.kind == other.kind && a.Comparable() && b.Comparable() && a.Equal(b)
+}
+
+// has reports whether the watch's informer has an object with this key.
+func (w *watch[K]) has(ctx context.Context, key client.ObjectKey) bool {
+	if store, ok := w.Informer.(interface{ GetStore() toolscache.Store }); ok {
+		_, exists, _ := store.GetStore().GetByKey(toolscache.ObjectName(key).String())
+		return exists
 	}
-}
-
-// A watchQueue is the queue as a watch's source sees it.
-type watchQueue[K comparable] struct {
-	priorityqueue.PriorityQueue[K]
-	noting bridge.Noting[K] // nil unless the Mode is On
-	watch  *watch[K]
-}
-
-func (q *watchQueue[K]) Add(key K) { q.AddWithOpts(priorityqueue.AddOpts{}, key) }
-
-func (q *watchQueue[K]) AddAfter(key K, d time.Duration) {
-	q.AddWithOpts(priorityqueue.AddOpts{After: d}, key)
-}
-
-func (q *watchQueue[K]) AddRateLimited(key K) {
-	q.AddWithOpts(priorityqueue.AddOpts{RateLimited: true}, key)
-}
-
-func (q *watchQueue[K]) AddWithOpts(o priorityqueue.AddOpts, keys ...K) {
-	d, l := q.watch.current.Load(), q.watch.lifecycle
-	for i, key := range keys {
-		own := l != nil && d != nil && o.After <= 0 && !o.RateLimited && any(key) == any(keyOf(d.object())) && !d.heard.Swap(true)
-		switch {
-		case own && !l.hear(d.change, true, cmp.Or(o.Priority, new(int))):
-		case q.noting != nil:
-			q.noting.AddFor(o, key, q.watch.why(d))
-		default:
-			q.PriorityQueue.AddWithOpts(o, keys[i:i+1]...)
-		}
+	if w.Cache == nil {
+		return false
 	}
+	o := w.Object.DeepCopyObject().(client.Object)
+	return w.Cache.Get(ctx, key, o, client.UnsafeDisableDeepCopy) == nil && o.GetNamespace() == key.Namespace
 }
 
-// why returns what is known of an add during d, which is nil if the source has no informer.
-func (w *watch[K]) why(d *delivery) (why loop.Why) {
-	if d == nil {
-		return why
+// place says whether the object of a change is its key's own. Among several kinds that is the first one's. But
+// a deletion drops nothing while another kind has an object of that name, so it is also whichever goes last.
+func (w *watch[K]) place(ctx context.Context, ch *control.Change) {
+	u := w.unit
+	ch.Own = w == u.primary
+	goes := ch.Before != nil && (ch.After == nil || ch.Before.GetUID() != ch.After.GetUID())
+	if len(u.rivals) < 2 || !slices.Contains(u.rivals, w) || !goes && (!ch.Own || ch.Before != nil || ch.Listed) {
+		return
 	}
-	o := d.object()
-	why.Kind, why.NamespacedName, why.Unchanged = w.kind, client.ObjectKeyFromObject(o), d.listed || d.isResync()
-	if why.Kind == "" {
-		gvk, _ := w.wiring.kindOf(o) // a raw informer's objects need not be in the scheme
-		why.Kind = gvk.Kind
-	}
-	return why
+	key := client.ObjectKeyFromObject(ch.Object())
+	ch.Shared = slices.ContainsFunc(u.rivals, func(other *watch[K]) bool { return other != w && other.has(ctx, key) })
+	ch.Own = ch.Own || !ch.Shared
 }

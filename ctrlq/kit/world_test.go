@@ -36,6 +36,7 @@ type world struct {
 	mu      sync.Mutex
 	version int
 	kinds   map[string]*collection
+	lag     func() time.Duration // of each event that a watch passes on; or nil
 }
 
 type collection struct {
@@ -175,6 +176,9 @@ func (m *memoryWatch) pass() {
 		case <-m.stopped:
 			return
 		case e := <-m.in:
+			if m.l.lag != nil {
+				time.Sleep(m.l.lag())
+			}
 			select {
 			case <-m.stopped:
 			case m.out <- watch.Event{Type: e.Type, Object: m.l.inForm(e.Object)}:

@@ -13,7 +13,7 @@
 //
 // So that one operator can be compared on every route, the flag -queue also offers
 // controller-runtime's own builder under kit.NewManager (manager) and under its own manager
-// (stock), ctrlq.NewQueue (oneline) and an Adapter. A real one would keep reconciler.go,
+// (stock), and ctrlq.NewQueue (oneline). A real one would keep reconciler.go,
 // rollout.go, runs.go and the first part of setup.go.
 //
 // It imports controller-runtime, ctrlq, its kit, queue and slots.

@@ -30,11 +30,11 @@ var (
 	columns = []column{
 		{"Stock queue", "stock", false}, {"`NewManager`", "manager", false}, {"With the kit's builder", "kit", false},
 		{"Stock queue", "stock", true}, {"`NewManager`", "manager", true},
-		{"`NewQueue`", "oneline", false}, {"Adapter", "adapter", false},
+		{"`NewQueue`", "oneline", false},
 	}
-	tables = [][2]int{{0, 3}, {3, 5}, {5, 7}}
+	tables = [][2]int{{0, 3}, {3, 5}, {5, 6}}
 	// batches are played together: more managers at once would disturb each other's timing.
-	batches = [][2]int{{0, 4}, {4, 7}}
+	batches = [][2]int{{0, 4}, {4, 6}}
 )
 
 // untold is the tale of a story that does not apply to a column.

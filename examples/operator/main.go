@@ -11,15 +11,13 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/wakeq/wakeq/ctrlq"
 	"github.com/wakeq/wakeq/ctrlq/kit"
 	"github.com/wakeq/wakeq/queue"
 )
 
 func main() {
-	kind := flag.String("queue", "kit", "kit, or for comparison manager, stock, oneline or adapter")
+	kind := flag.String("queue", "kit", "kit, or for comparison manager, stock or oneline")
 	metrics := flag.String("metrics", "127.0.0.1:8080", "where to serve /metrics and /debug/wakeq, or 0 for nowhere")
 	probes := flag.String("probes", "0", "where to serve /readyz, or 0 for nowhere")
 	var mode kit.Mode
@@ -60,11 +58,8 @@ func run(kind string, mode kit.Mode, options ctrl.Options) error {
 		err = setUpStock(mgr, &reconciler{mgr.GetClient(), withResults})
 	case "oneline":
 		err = setUpOneLine(mgr, &reconciler{mgr.GetClient(), withResults})
-	case "adapter":
-		wq := ctrlq.New(queue.Config[reconcile.Request]{BackoffEvents: true, Throttle: throttle})
-		err = setUpAdapter(mgr, wq, &reconciler{mgr.GetClient(), withTriggers(wq.Queue())})
 	default:
-		err = fmt.Errorf("-queue is %q, and must be kit, manager, stock, oneline or adapter", kind)
+		err = fmt.Errorf("-queue is %q, and must be kit, manager, stock or oneline", kind)
 	}
 	if err != nil {
 		return err

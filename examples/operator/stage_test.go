@@ -19,7 +19,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/wakeq/wakeq/ctrlq"
 	"github.com/wakeq/wakeq/ctrlq/kit"
 	"github.com/wakeq/wakeq/examples/internal/cluster"
 	"github.com/wakeq/wakeq/queue"
@@ -43,7 +42,6 @@ type stage struct {
 	setUp     func(ctrl.Manager, reconcile.Reconciler) error // in place of the stock builder's
 	plansRuns bool                                           // the reconciler uses RunFrom, also without the kit's builder
 
-	queue *queue.Queue[reconcile.Request] // with the adapter
 	cache client.Reader
 	plan  planner
 	stop  func()
@@ -56,7 +54,7 @@ type record struct {
 	name string
 	n    int // counts the key's runs from 1
 	at   time.Time
-	work queue.Work[reconcile.Request]
+	work kit.Run
 }
 
 // A script stands between the queue and the operator's reconciler, which it may call.
@@ -79,7 +77,7 @@ func (s *stage) start(throttle queue.Throttle, play script) {
 	r := reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 		s.mu.Lock()
 		counts[req.Name]++
-		run := record{req.Name, counts[req.Name], time.Now(), ctrlq.WorkFrom[reconcile.Request](ctx)}
+		run := record{req.Name, counts[req.Name], time.Now(), kit.RunFrom(ctx)}
 		s.record = append(s.record, run)
 		s.mu.Unlock()
 		return play(ctx, run, func() (reconcile.Result, error) { return (&reconciler{mgr.GetClient(), s.plan}).Reconcile(ctx, req) })
@@ -98,10 +96,6 @@ func (s *stage) start(throttle queue.Throttle, play script) {
 	case "kit":
 		s.plan, s.config.Throttle = withRuns, throttle
 		s.check(setUpKit(mgr, s.config, r))
-	default:
-		wq := ctrlq.New(queue.Config[reconcile.Request]{BackoffEvents: true, Throttle: throttle})
-		s.queue, s.plan = wq.Queue(), withTriggers(wq.Queue())
-		s.check(setUpAdapter(mgr, wq, r))
 	}
 
 	ctx, cancel := context.WithCancel(s.Context())

@@ -7,12 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"go.uber.org/goleak"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/wakeq/wakeq/examples/internal/cluster"
@@ -180,16 +178,7 @@ func mystery(s *stage) string {
 	if slices.Contains(names, "ConfigMap") && slices.Contains(names, "poll") {
 		return "runs say `ConfigMap` or `poll`"
 	}
-	if !slices.Contains(names, "config") || !slices.Contains(names, "resync") {
-		return "no run says why"
-	}
-	var next []string
-	for _, timer := range s.queue.Explain(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(config)}).Timers {
-		if timer.Trigger != "retry" {
-			next = append(next, fmt.Sprintf("`%s` every %v", timer.Trigger, timer.Period))
-		}
-	}
-	return "runs say `config` or `resync`; Explain shows " + strings.Join(next, ", ")
+	return "no run says why"
 }
 
 // requeued reports whether a run came in time for a RequeueAfter of delay from this one.

@@ -7,5 +7,5 @@
 // timers back in line with what the reconciler really asks for.
 //
 // It has no goroutine and no timer. A key is brought up to date by the next call on it, or by a
-// summary. It imports loop and the root module's internal/shadow.
+// summary. It imports the root module's internal/shadow.
 package forecast

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/wakeq/wakeq/ctrlq/internal/loop"
 	"github.com/wakeq/wakeq/internal/shadow"
 )
 
@@ -14,12 +13,11 @@ import (
 type Config struct {
 	Name      string
 	FIFO      bool
-	Lifecycle bool // Hear is told of the keys' own objects
 	Workers   int
 	SlowAfter time.Duration
 }
 
-// A Forecast is told of each request before the stock queue has it, and of each run.
+// A Forecast is told of each request before the stock queue has it, and of each run. A nil one ignores both.
 type Forecast[K comparable] struct {
 	cfg   Config
 	epoch time.Time
@@ -39,9 +37,6 @@ func New[K comparable](cfg Config) *Forecast[K] {
 	if cfg.FIFO {
 		s.Stock = shadow.ClientGo
 	}
-	if cfg.Lifecycle {
-		s.Swap = "the kit and its builder's lifecycle"
-	}
 	return &Forecast[K]{
 		cfg: cfg, epoch: time.Now(), keys: map[K]*record{}, summary: s,
 		crowding: crowding[K]{workers: cfg.Workers, after: cfg.SlowAfter, running: map[K]instant{}},
@@ -54,13 +49,9 @@ type Add struct {
 	RateLimited bool
 }
 
-// Add notes an add by a worker, or by the handler with this name.
+// Add notes an add by the handler with this name.
 func (f *Forecast[K]) Add(key K, handler string, a Add) {
 	f.update(key, func(r *record, now instant) {
-		if r.echo != nil && *r.echo == a {
-			r.echo = nil
-			return
-		}
 		if a.RateLimited {
 			r.limited++
 		}
@@ -93,39 +84,35 @@ func (f *Forecast[K]) Counted(key K, failures int, d time.Duration) {
 	})
 }
 
-// Hear notes an event of key's own object. If it is wanted, an Add follows.
-func (f *Forecast[K]) Hear(key K, e loop.Event, wanted bool) {
+// Afresh notes that an edit has cleared the key's failure count.
+func (f *Forecast[K]) Afresh(key K) { f.update(key, func(r *record, _ instant) { r.failures = 0 }) }
+
+// Dropped notes that key's object has gone, or come in place of another.
+func (f *Forecast[K]) Dropped(key K, gone bool) {
 	f.update(key, func(r *record, now instant) {
-		switch {
-		case e > loop.Created || e == loop.Created && r.deleted:
-			before := len(r.timers)
-			r.timers = slices.DeleteFunc(r.timers, func(t timer) bool { return !t.ofHandler })
-			if len(r.timers) < before {
-				r.arm(now, timer{name: ownEvent, at: now})
-			}
-			r.failures, r.deleted, r.stale, r.last, r.periodic = 0, e == loop.Deleted, r.running, Ending{}, false
-		case wanted && (e == loop.Edited || e == loop.Deleting):
-			r.failures = 0
+		before := len(r.timers)
+		r.timers = slices.DeleteFunc(r.timers, func(t timer) bool { return !t.ofHandler })
+		if len(r.timers) < before {
+			r.arm(now, timer{name: ownEvent, at: now})
 		}
-		if wanted {
-			f.makeDue(r, now)
-		}
+		r.failures, r.deleted, r.stale, r.last, r.periodic = 0, gone, r.running, Ending{}, false
 	})
 }
 
-// Suspect notes, for a controller with no lifecycle, that some object with key's name has gone or come.
-// The kit would run a deleted object for its deadline, but that is no gain.
-func (f *Forecast[K]) Suspect(key K, gone bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if r := f.keys[key]; r != nil && !f.cfg.Lifecycle {
-		f.advance(key, r, time.Since(f.epoch))
-		r.deleted = gone
-	}
+// Postpone notes an event that the kit would serve only after d, unless Retract comes first.
+func (f *Forecast[K]) Postpone(key K, d time.Duration) {
+	f.update(key, func(r *record, now instant) {
+		f.makeDue(r, now)
+		r.arm(now, timer{name: echo, at: later(now, d)})
+	})
 }
 
-// Started notes the start of a real run.
-func (f *Forecast[K]) Started(key K) {
+// Retract takes that back.
+func (f *Forecast[K]) Retract(key K) { f.update(key, func(r *record, _ instant) { r.cancel(echo) }) }
+
+// Started notes the start of a real run, and reports whether the kit would have made it.
+func (f *Forecast[K]) Started(key K) (needed bool) {
+	needed = true
 	f.update(key, func(r *record, now instant) {
 		f.summary.Runs++
 		f.crowding.waited(r.waitingSince())
@@ -133,23 +120,25 @@ func (f *Forecast[K]) Started(key K) {
 		for _, t := range r.lost {
 			f.losses.Ran(key, t.cause, t.at, now)
 		}
-		if r.serves = r.serve(now, func(timer) {}); r.serves == (causes{}) {
+		r.serves = r.serve(now, func(timer) {})
+		if needed = r.serves != (causes{}); !needed {
 			f.summary.ExtraRuns--
 		}
 		if !f.cfg.FIFO {
 			r.stockAt = never
 		}
 		r.retryAsked = false
-		r.lost, r.dueSince, r.running, r.since, r.echo, r.failing = nil, never, true, now, nil, false
+		r.lost, r.dueSince, r.running, r.since, r.failing = nil, never, true, now, false
 	})
+	return needed
 }
 
 // An Ending is what a real run has returned and asked for. Its durations count from its end.
 type Ending struct {
-	Outcome    loop.Outcome
-	After      time.Duration // the reconciler's RequeueAfter
-	StockAfter time.Duration // what the worker gets
-	Calls      []Call
+	Failed, Retry bool          // with an error or Requeue, and with one that is not terminal
+	After         time.Duration // the reconciler's RequeueAfter
+	StockAfter    time.Duration // the delay of the add that the stock queue gets, if that is not the limiter's
+	Calls         []Call
 }
 
 // A Call is one of a Run's methods, on the timer with this name.
@@ -171,25 +160,31 @@ func (f *Forecast[K]) Returned(key K, e Ending) {
 		r.slow = f.crowding.end(key, now)
 		r.running, r.stale, r.since = false, false, now
 		switch {
-		case e.Outcome == loop.Failed:
-			r.echo, r.failing = &Add{RateLimited: true}, true
-		case e.Outcome == loop.Succeeded && e.StockAfter > 0:
-			r.echo = &Add{After: e.StockAfter}
+		case e.StockAfter > 0:
 			f.armStock(r, later(now, e.StockAfter))
+		case e.Retry:
+			r.failing = true
 		}
 		if stale {
 			r.serves = causes{}
 			return
 		}
 		f.plan(r, e.Calls, now)
-		r.periodic, r.last = e.After > 0 && e.After == r.last.After, Ending{Outcome: e.Outcome, After: e.After}
+		r.periodic, r.last = e.After > 0 && e.After == r.last.After, Ending{Failed: e.Failed, Retry: e.Retry, After: e.After}
 		f.conclude(r, now, e.After, true)
+		if e.Retry && e.StockAfter > 0 {
+			r.cancel(retry)
+			r.arm(now, timer{name: retry, at: later(now, e.StockAfter)})
+		}
 		r.blame(e)
 	})
 }
 
 // ShutDown ends the watch. The counts stay, and the keys' memory is given back.
 func (f *Forecast[K]) ShutDown() {
+	if f == nil {
+		return
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.catchUp()
@@ -230,6 +225,9 @@ func (f *Forecast[K]) catchUp() {
 
 // update brings key's record up to date, and lets change alter it.
 func (f *Forecast[K]) update(key K, change func(r *record, now instant)) {
+	if f == nil {
+		return
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.keys == nil || key != key { //nolint:gocritic,staticcheck // NaN: no map could find it again.

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wakeq/wakeq/ctrlq/internal/loop"
 	"github.com/wakeq/wakeq/internal/shadow"
 )
 
@@ -21,6 +20,7 @@ const (
 	event    = "\x00event"
 	ownEvent = "\x00own" // of the key's own object
 	retry    = "retry"
+	echo     = "echo"
 )
 
 // A record is what is known of one key.
@@ -31,8 +31,7 @@ type record struct {
 	running  bool
 	slow     bool    // was its latest run
 	since    instant // when the latest run started, or if it has ended, when that was
-	echo     *Add    // what the worker has yet to add for it
-	failing  bool    // and the limiter has yet to tell the delay of its retry
+	failing  bool    // the limiter has yet to tell the delay of its retry
 	limited  int     // how many of handlers' rate-limited adds it has yet to tell of
 
 	// The kit:
@@ -101,7 +100,7 @@ func (r *record) serve(now instant, fired func(timer)) (c causes) {
 			continue
 		}
 		switch fired(t); t.name {
-		case event, ownEvent:
+		case event, ownEvent, echo:
 			c.event = true
 		case retry:
 			c.retry = true
@@ -121,7 +120,7 @@ func (r *record) serve(now instant, fired func(timer)) (c causes) {
 func (r *record) blame(e Ending) {
 	cause := shadow.ByNearerDeadline
 	switch {
-	case e.Outcome != loop.Succeeded:
+	case e.Failed:
 		cause = shadow.ByError
 	case e.StockAfter <= 0:
 		cause = shadow.ByEmptyResult
@@ -137,7 +136,7 @@ func (r *record) blame(e Ending) {
 
 // quiet reports whether neither queue has anything in hand for the key.
 func (r *record) quiet() bool {
-	return !r.running && r.echo == nil && !r.failing && r.limited == 0 && r.dueSince == never && r.stockAt == never && len(r.timers) == 0
+	return !r.running && !r.failing && r.limited == 0 && r.dueSince == never && r.stockAt == never && len(r.timers) == 0
 }
 
 // waitingSince returns when the key began to wait for a worker, or never. So does a slow key, to which isolation would give none.

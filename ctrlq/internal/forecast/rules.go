@@ -3,7 +3,6 @@ package forecast
 import (
 	"time"
 
-	"github.com/wakeq/wakeq/ctrlq/internal/loop"
 	"github.com/wakeq/wakeq/internal/shadow"
 )
 
@@ -50,18 +49,17 @@ func (f *Forecast[K]) imagine(key K, r *record, now instant) {
 	if r.periodic {
 		after = r.last.After
 	}
-	if f.conclude(r, now, after, false); r.last.Outcome == loop.Failed {
+	if f.conclude(r, now, after, false); r.last.Retry {
 		f.fail(r, c, now)
 	}
 }
 
 // conclude applies the outcome of r.last, but for a failure's retry.
 func (f *Forecast[K]) conclude(r *record, now instant, after time.Duration, isReal bool) {
-	outcome := r.last.Outcome
-	if outcome != loop.Failed && !r.retryAsked {
+	if !r.last.Retry && !r.retryAsked {
 		r.cancel(retry)
 	}
-	if outcome != loop.Succeeded {
+	if r.last.Failed {
 		return
 	}
 	if r.failures = 0; after <= 0 {
@@ -75,7 +73,7 @@ func (f *Forecast[K]) conclude(r *record, now instant, after time.Duration, isRe
 
 // fail sets the retry after a run that c have caused.
 func (f *Forecast[K]) fail(r *record, c causes, now instant) {
-	if r.last.Outcome != loop.Failed || !c.event && !c.retry && r.find(retry) >= 0 {
+	if !r.last.Retry || !c.event && !c.retry && r.find(retry) >= 0 {
 		return
 	}
 	if !f.cfg.FIFO && !r.retryAsked {

@@ -14,13 +14,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache/informertest"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 )
@@ -65,7 +63,7 @@ func TestAControllersFieldsCanBeReadAndSet(t *testing.T) {
 		controller.TypedController[int]
 	}{inner}}
 	c, err := Open[int](outer)
-	if err != nil || c.Name != "ints" || c.Workers != 3 || c.Started || c.HasOwnQueue() || CheckDefault[int](inner) != nil {
+	if err != nil || c.Name != "ints" || *c.Workers != 3 || c.Started || c.HasOwnQueue() || CheckDefault[int](inner) != nil {
 		t.Fatalf("it is %+v, and the error %v", c, err)
 	}
 	ours := &counting{}
@@ -107,35 +105,35 @@ func TestAUsersQueueIsToldFromStocksAndFIFOFromPriorities(t *testing.T) {
 	}
 }
 
-func TestTheBuildersInputsCanBeRead(t *testing.T) {
-	var owns builder.OwnsInput
-	var watches builder.WatchesInput[int]
-	builder.WithPredicates(predicate.Funcs{}, predicate.Funcs{}).ApplyToOwns(&owns)
-	builder.MatchEveryOwner.ApplyToOwns(&owns)
-	builder.OnlyMetadata.ApplyToWatches(&watches)
-	o, errOwns := ReadInput(&owns)
-	w, errWatches := ReadInput(&watches)
-	_, errFor := ReadInput(&builder.ForInput{})
-	if err := errors.Join(errOwns, errWatches, errFor); err != nil || len(o.Predicates) != 2 || !o.EveryOwner || o.OnlyMetadata || !w.OnlyMetadata {
-		t.Errorf("they are %+v and %+v, and the error %v", o, w, err)
+func TestASourceShowsItsKindAndStaysTheOneThatIsStarted(t *testing.T) {
+	pod, wrapped := &corev1.Pod{}, 0
+	kind := source.Kind(&informertest.FakeInformers{}, pod, &handler.TypedEnqueueRequestForObject[*corev1.Pod]{})
+	var ctx context.Context
+	for range 2 { // as when two controllers have it
+		ctx, _ = Tap(t.Context(), kind, func(i cache.Informer) cache.Informer {
+			wrapped++
+			return i
+		})
 	}
-	if _, err := ReadInput(&struct{ filters []predicate.Predicate }{nil}); err == nil {
-		t.Error("an input that has changed gives no error")
+	if err, s := errors.Join(kind.Start(ctx, nil), kind.WaitForSync(ctx)), Describe(kind); err != nil || wrapped != 1 || s.Object != pod || !s.ForObject || s.Untyped {
+		t.Errorf("it is %+v, %d informers were wrapped, and the error is %v", s, wrapped, err)
+	}
+	if s := Describe(source.Func(nil)); s.Object != nil || s.Tappable() {
+		t.Error("a function passes for a source.Kind")
 	}
 }
 
-func TestASourceShowsItsKindAndTakesAnotherInformer(t *testing.T) {
-	pod, wrapped := &corev1.Pod{}, 0
-	kind := source.Kind(&informertest.FakeInformers{}, pod, &handler.TypedEnqueueRequestForObject[*corev1.Pod]{})
-	twin := Rewire(kind, func(i cache.Informer) cache.Informer {
-		wrapped++
-		return i
-	})
-	if err := errors.Join(CheckSources(), twin.Start(t.Context(), nil), twin.(source.SyncingSource).WaitForSync(t.Context())); err != nil || wrapped != 1 || Watched(kind) != pod {
-		t.Errorf("it watches %v, %d informers were wrapped, and the error is %v", Watched(kind), wrapped, err)
+type forgetful struct{}
+
+func (forgetful) Watch(source.Source) error { return nil }
+
+func TestAControllersWatchesAreFound(t *testing.T) {
+	c, err := controller.NewUnmanaged("requests", controller.Options{SkipNameValidation: &yes, Reconciler: reconcile.Func(nil)})
+	if err = errors.Join(err, CheckWatches(c)); err != nil {
+		t.Error(err)
 	}
-	if other := source.Func(nil); Watched(other) != nil || Rewire(other, nil) != nil {
-		t.Error("a function passes for a source.Kind")
+	if err := CheckWatches(forgetful{}); err == nil || !strings.Contains(err.Error(), "startWatches") {
+		t.Errorf("for a controller without them the error is %v", err)
 	}
 }
 
@@ -155,7 +153,7 @@ func TestAResultsPriorityIsFound(t *testing.T) {
 	wantWarnings(t, 1)
 }
 
-func TestTheLoggersKeyTheSeriesAndTheInsideOfHandlerFuncsAreFound(t *testing.T) {
+func TestTheLoggersKeyAndTheSeriesAreFound(t *testing.T) {
 	logger := funcr.New(func(string, string) {}, funcr.Options{})
 	if got, _ := logr.FromContext(context.WithValue(t.Context(), LoggerKey(), logger)); got != logger {
 		t.Errorf("the key is %#v", LoggerKey())
@@ -163,6 +161,5 @@ func TestTheLoggersKeyTheSeriesAndTheInsideOfHandlerFuncsAreFound(t *testing.T) 
 	if Provider() == nil || Depths() == nil || findDepths(prometheus.NewRegistry()) != nil {
 		t.Error("the series are not found, or are where they are not")
 	}
-	checkWrappers()
 	wantWarnings(t, 0)
 }

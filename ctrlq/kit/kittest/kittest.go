@@ -5,35 +5,29 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/wakeq/wakeq/ctrlq/internal/bridge"
-	"github.com/wakeq/wakeq/ctrlq/internal/loop"
-	"github.com/wakeq/wakeq/ctrlq/internal/wait"
+	"github.com/wakeq/wakeq/ctrlq/internal/control"
 	"github.com/wakeq/wakeq/queue"
 	"github.com/wakeq/wakeq/slots"
 )
 
 // A Controller calls a reconciler as a real one would, on real queues whose clock stands
-// still at the time of New. It starts no goroutine, and is not safe for concurrent use.
+// still at the time of New. It keeps no goroutine, and is not safe for concurrent use.
 type Controller[K comparable] struct {
 	reconciler reconcile.TypedReconciler[K]
 	clock      stoppedClock
-	assemblies map[K]*bridge.Assembly[K] // one for each key, so that no other is ever ahead of it
-	waits      *wait.Waits[K]
+	queues     map[K]*control.Controller[K] // one for each key, so that no other is ever ahead of it
+	slots      slots.Set
 }
 
-// New returns a Controller for r, whose context works with kit.RunFrom and ctrlq.WorkFrom.
-// It panics if r is nil.
+// New returns a Controller for r, whose context works with kit.RunFrom. It panics if r is nil.
 func New[K comparable](r reconcile.TypedReconciler[K]) *Controller[K] {
 	if r == nil {
 		panic("kittest: the reconciler is nil")
 	}
-	c := &Controller[K]{reconciler: r, clock: stoppedClock(time.Now()), assemblies: map[K]*bridge.Assembly[K]{}}
-	c.waits = wait.New(wait.Config[K]{Set: new(slots.Set), Lifecycle: true, Wake: func(key K, reason string, _ loop.Cause) {
-		c.assemblies[key].Loop.Native.Trigger(reason).Add(key)
-	}})
-	return c
+	return &Controller[K]{reconciler: r, clock: stoppedClock(time.Now()), queues: map[K]*control.Controller[K]{}}
 }
 
 // An Outcome is what a run returned, and what is planned for its key afterwards.
@@ -60,25 +54,24 @@ type Outcome struct {
 // those of a failed run just before, and "delete" first drops what earlier runs have asked for.
 // A panic in the reconciler reaches the caller.
 func (c *Controller[K]) Reconcile(ctx context.Context, key K, reason ...string) (o Outcome) {
-	a := c.assemblyOf(key)
-	q := a.Loop
+	q := c.queueOf(key)
 	if len(reason) == 0 {
 		reason = []string{"add"}
 	}
 	// A deletion comes first, as it drops what the key has.
-	for _, e := range []loop.Event{loop.Deleted, loop.Created} {
-		if slices.Contains(reason, loop.EventNames[e]) {
-			c.waits.Hear(key, e, true)
-			q.Hear(key, e, true, 0)
-		}
+	if slices.Contains(reason, "delete") {
+		q.Hear(key, &control.Change{Before: &metav1.PartialObjectMetadata{}, Own: true}, true, 0)
+	}
+	if slices.Contains(reason, "create") {
+		q.Hear(key, &control.Change{After: &metav1.PartialObjectMetadata{}, Own: true}, true, 0)
 	}
 	for _, name := range reason {
 		q.Native.Trigger(name).After(key, 0, queue.Earliest)
 	}
 	q.Native.PauseGroup("", 0)
-	o.Result, o.Err = c.work(bridge.InTest(ctx), a)
+	o.Result, o.Err = c.work(ctx, q)
 
-	o.WakesOn, o.Slots = c.waits.Objects(key), c.waits.Holders.Explain(key)
+	o.WakesOn, o.Slots = q.Awaited(key), q.Holders.Explain(key)
 	now, status := c.clock.Now(), q.Native.Explain(key)
 	o.Deadlines = map[string]time.Duration{}
 	for _, t := range status.Timers {
@@ -96,22 +89,25 @@ func (c *Controller[K]) Reconcile(ctx context.Context, key K, reason ...string) 
 	return o
 }
 
-func (c *Controller[K]) assemblyOf(key K) *bridge.Assembly[K] {
-	if c.assemblies[key] == nil {
-		c.assemblies[key] = bridge.Assemble(loop.Config[K]{Kit: true, Lifecycle: true, Queue: queue.Config[K]{Clock: c.clock}}, bridge.ReasonKey)
-		c.assemblies[key].Waits = c.waits
-		c.assemblies[key].NewQueue("", nil)
+func (c *Controller[K]) queueOf(key K) *control.Controller[K] {
+	q := c.queues[key]
+	if q == nil {
+		q = control.New(control.Config[K]{Queue: queue.Config[K]{Clock: c.clock}, Slots: &c.slots})
+		q.ExpectResults()
+		q.ExpectLifecycle("")
+		q.Start("", nil)
+		c.queues[key] = q
 	}
-	return c.assemblies[key]
+	return q
 }
 
 // work does what a controller's worker does.
-func (c *Controller[K]) work(ctx context.Context, a *bridge.Assembly[K]) (reconcile.Result, error) {
-	key, _, _ := a.Loop.GetWithPriority()
-	defer a.Loop.Done(key)
-	result, err := a.Reconcile(ctx, key, c.reconciler, nil)
+func (c *Controller[K]) work(ctx context.Context, q *control.Controller[K]) (reconcile.Result, error) {
+	key, _, _ := q.GetWithPriority()
+	defer q.Done(key)
+	result, err := q.Reconcile(ctx, key, c.reconciler)
 	if err == nil && (result.RequeueAfter > 0 || !result.Requeue) { //nolint:staticcheck // reconcilers still return it
-		a.Loop.Forget(key)
+		q.Forget(key)
 	}
 	return result, err
 }
