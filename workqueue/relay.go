@@ -68,18 +68,20 @@ func (r *relay[T]) ShutDownWithDrain() {
 	r.TypedInterface.ShutDownWithDrain()
 }
 
-// Pause pauses the user's queue, if that is Pausable.
-func (r *relay[T]) Pause() {
+// delaying returns the relay, which like client-go's queue is Pausable only if the user's is.
+func (r *relay[T]) delaying() TypedDelayingInterface[T] {
 	if p, ok := r.TypedInterface.(Pausable); ok {
-		p.Pause()
+		return struct {
+			*relay[T]
+			Pausable
+		}{r, p}
 	}
+	return r
 }
 
-// Resume ends a Pause.
-func (r *relay[T]) Resume() {
-	if p, ok := r.TypedInterface.(Pausable); ok {
-		p.Resume()
-	}
+// A relayed queue is a relay, in any of its forms.
+type relayed[T comparable] interface {
+	limited(TypedRateLimiter[T]) TypedRateLimitingInterface[T]
 }
 
 // A limitedRelay is a relay with retries.
@@ -88,12 +90,19 @@ type limitedRelay[T comparable] struct {
 	limiter TypedRateLimiter[T]
 }
 
-// withLimiter gives a nil limiter the default that the package's other queues have.
-func (r *relay[T]) withLimiter(limiter TypedRateLimiter[T]) limitedRelay[T] {
+// limited is delaying with retries. A nil limiter is the default that the package's other queues have.
+func (r *relay[T]) limited(limiter TypedRateLimiter[T]) TypedRateLimitingInterface[T] {
 	if limiter == nil {
 		limiter = NewTypedItemExponentialFailureRateLimiter[T](5*time.Millisecond, 1000*time.Second)
 	}
-	return limitedRelay[T]{r, limiter}
+	q := limitedRelay[T]{r, limiter}
+	if p, ok := r.TypedInterface.(Pausable); ok {
+		return struct {
+			limitedRelay[T]
+			Pausable
+		}{q, p}
+	}
+	return q
 }
 
 func (r limitedRelay[T]) AddRateLimited(key T) {

@@ -89,3 +89,14 @@ func TestTheTimersOfAQueueOfOnesOwnEndWithIt(t *testing.T) {
 		})
 	}
 }
+
+func TestAQueueOfOnesOwnThatCannotBePausedDoesNotSeemTo(t *testing.T) {
+	own := struct{ workqueue.TypedInterface[int] }{newLedgerQueue()}
+	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[int]{Queue: own})
+	defer delaying.ShutDown()
+	for _, q := range []any{delaying, workqueue.NewTypedRateLimitingQueueWithConfig(nil, intConfig{DelayingQueue: delaying})} {
+		if _, ok := q.(workqueue.Pausable); ok {
+			t.Errorf("a %T is Pausable", q)
+		}
+	}
+}

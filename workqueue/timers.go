@@ -34,7 +34,7 @@ func NewTypedDelayingQueue[T comparable]() TypedDelayingInterface[T] {
 // that queue with wakeq's timers, and one goroutine adds the keys that come due to it.
 func NewTypedDelayingQueueWithConfig[T comparable](config TypedDelayingQueueConfig[T]) TypedDelayingInterface[T] {
 	if config.Queue != nil {
-		return newRelay(config)
+		return newRelay(config).delaying()
 	}
 	return newQueue(config.Name, config.MetricsProvider, queue.Config[T]{Clock: config.Clock})
 }
@@ -48,10 +48,8 @@ func NewTypedRateLimitingQueue[T comparable](rateLimiter TypedRateLimiter[T]) Ty
 // from this package, the result is that queue, with the failure counts of rateLimiter. Any other
 // DelayingQueue has timers of its own, so it gets each retry as an AddAfter, as on client-go.
 func NewTypedRateLimitingQueueWithConfig[T comparable](rateLimiter TypedRateLimiter[T], config TypedRateLimitingQueueConfig[T]) TypedRateLimitingInterface[T] {
-	if r, ok := config.DelayingQueue.(interface {
-		withLimiter(TypedRateLimiter[T]) limitedRelay[T]
-	}); ok {
-		return r.withLimiter(rateLimiter)
+	if r, ok := config.DelayingQueue.(relayed[T]); ok {
+		return r.limited(rateLimiter)
 	}
 	switch inner, native := Native(config.DelayingQueue); {
 	case config.DelayingQueue == nil:
