@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/wakeq/wakeq/debug"
+	"github.com/wakeq/wakeq/internal/invariants"
 	"github.com/wakeq/wakeq/queue"
 	"github.com/wakeq/wakeq/workqueue"
 )
@@ -89,6 +90,9 @@ func callerBytes(tb testing.TB, n int) (each, left float64) {
 }
 
 func TestCallersTakeBoundedRoomAndGiveItBack(t *testing.T) {
+	if invariants.Enabled {
+		t.Skip("pages are tiny, and so take more room")
+	}
 	if each, left := callerBytes(t, 50_000); each > 100 || left > 10 {
 		t.Errorf("%.0f bytes a key, and %.0f are left", each, left)
 	}

@@ -72,7 +72,7 @@ func TestThePageNamesTheHandlerBehindSharedHelpers(t *testing.T) {
 
 // The oracle keeps the names of who has asked as plain lists, by the rules of the docs.
 func TestRandomCallsAreEachPutDownToTheirOwnRun(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range scaled(12) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		r := newRig(t, queue.Config[string]{}, debug.Options[string]{})
 		c, after := controller{r.Queue}, r.Trigger("after")

@@ -101,7 +101,7 @@ func playDay(t *testing.T, seed uint64, setUp func(*day), check func(d *day, kin
 			}
 		})
 		time.Sleep(4 * time.Minute)
-		for range 4 {
+		for range 1 + scaled(3) {
 			time.Sleep(d.between(0, 20*time.Second))
 			synctest.Wait()
 			check(d, strings.Fields(strings.Trim(d.kinds(), "[]")))
@@ -110,7 +110,7 @@ func playDay(t *testing.T, seed uint64, setUp func(*day), check func(d *day, kin
 }
 
 func TestRandomGoodDaysAreGreen(t *testing.T) {
-	for seed := range uint64(16) {
+	for seed := range scaled(16) {
 		playDay(t, seed, func(d *day) {
 			d.config.Pace = []*rate.Limiter{nil, rate.NewLimiter(20, 1)}[d.random.IntN(2)]
 			switch poll := d.between(4*time.Second, 20*time.Second); seed % 4 {
@@ -193,7 +193,7 @@ func TestRandomBadDaysNameWhatIsBroken(t *testing.T) {
 			d.broken(1000, func(string) bool { return d.take(300 * time.Millisecond) })
 		}, "blocked", ""},
 	} {
-		for seed := range uint64(4) {
+		for seed := range scaled(4) {
 			playDay(t, seed, c.setUp, func(_ *day, kinds []string) {
 				unexpected := func(kind string) bool { return kind != c.kind && kind != c.may }
 				if !slices.Contains(kinds, c.kind) || slices.ContainsFunc(kinds, unexpected) {

@@ -6,6 +6,7 @@ import (
 	"html"
 	"regexp"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/wakeq/wakeq/ratelimit"
@@ -72,4 +73,12 @@ func namespace(key string) string { return strings.Split(key, "/")[0] }
 
 func retryAfter(d time.Duration) ratelimit.Limiter[string] {
 	return ratelimit.FastSlow[string](d, d, 0)
+}
+
+// scaled returns n, or a quarter of it under -short, where the race detector and the self-checks make all ten times as slow.
+func scaled(n uint64) uint64 {
+	if testing.Short() {
+		return n / 4
+	}
+	return n
 }

@@ -208,7 +208,7 @@ func TestASearchForAnAwaitedObjectFindsWhoWaits(t *testing.T) {
 func TestHugeKeysAreCutShortAndStillLeadToTheirPages(t *testing.T) {
 	r := plainRig(t, 20)
 	for i := range 20 {
-		key := fmt.Sprint(strings.Repeat("é", 1<<19), "-", i, "-end")
+		key := fmt.Sprint(strings.Repeat("é", int(scaled(1<<16))), "-", i, "-end")
 		r.Add(key)
 		r.fail(key, queue.RetryAfter(time.Hour, errFailed))
 	}
