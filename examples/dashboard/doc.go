@@ -10,6 +10,9 @@
 // share their helpers. The routes loop slowly, and the releases' timeouts take every worker.
 // The page shows all of these, within a minute or so.
 //
+// A manager of the kit serves a second page, on a port that is printed. Its controller sets itself off
+// through a stand-in for an API server, and is slowed.
+//
 // Its tests drive the page in Chromium, also as the kit serves it from a real manager, and need the
 // build tag e2e.
 package main

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -42,10 +41,8 @@ type operator struct {
 }
 
 func newOperator(t *testing.T, servers cluster.Cluster, with ...kit.Option) operator {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	address, err := freeAddress()
 	must(t, err)
-	must(t, listener.Close())
-	address := listener.Addr().String()
 	mgr, err := kit.NewManager(servers.Config, ctrl.Options{
 		Metrics:    server.Options{BindAddress: address},
 		Controller: config.Controller{MaxConcurrentReconciles: 2, SkipNameValidation: new(true)},
@@ -85,16 +82,18 @@ func (o operator) start() {
 	})
 }
 
-func meta(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: "default", Name: name} }
+func objectMeta(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: "default", Name: name}
+}
 
 func (o operator) create(names ...string) {
 	for _, name := range names {
-		must(o.t, o.GetClient().Create(o.t.Context(), &corev1.ConfigMap{ObjectMeta: meta(name)}))
+		must(o.t, o.GetClient().Create(o.t.Context(), &corev1.ConfigMap{ObjectMeta: objectMeta(name)}))
 	}
 }
 
 func (o operator) write(ctx context.Context, name string, value int) error {
-	return o.GetClient().Update(ctx, &corev1.ConfigMap{ObjectMeta: meta(name), Data: map[string]string{"value": fmt.Sprint(value)}})
+	return o.GetClient().Update(ctx, &corev1.ConfigMap{ObjectMeta: objectMeta(name), Data: map[string]string{"value": fmt.Sprint(value)}})
 }
 
 // await waits until the JSON for a query has each part.
@@ -160,7 +159,7 @@ func badDay(t *testing.T, servers cluster.Cluster) operator {
 	})
 	add(o.kit("uploads").Watches(&corev1.Secret{}, toUploads), func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 		if req.Name == "uploads-3" {
-			return done, kit.RunFrom(ctx).WakeOn(&corev1.Secret{ObjectMeta: meta("missing")})
+			return done, kit.RunFrom(ctx).WakeOn(&corev1.Secret{ObjectMeta: objectMeta("missing")})
 		}
 		_, err := kit.RunFrom(ctx).Acquire(slots.Slot{Name: "bandwidth", Limit: 1})
 		return done, err
@@ -184,7 +183,7 @@ func badDay(t *testing.T, servers cluster.Cluster) operator {
 	o.await("queue=isolated&key=default/isolated-1", `"Running"`)
 	o.await("queue=uploads", `"held":1`)
 	o.create("uploads-2", "uploads-3")
-	must(t, o.GetClient().Create(t.Context(), &corev1.Secret{ObjectMeta: meta("tls")}))
+	must(t, o.GetClient().Create(t.Context(), &corev1.Secret{ObjectMeta: objectMeta("tls")}))
 	o.await("queue=uploads", `"waits":2`)
 	o.await("queue=uploads&key=default/uploads-1", `default/tls`)
 
@@ -233,6 +232,20 @@ func TestTheKitsPageInChromium(t *testing.T) {
 		p.want("#claim", "bandwidth")
 		p.want("#history .cause", "Secret default/tls")
 		p.atBothWidths("kit-causes")
+	})
+
+	inTab(t, browser, "the dashboard's loop", func(p tab) {
+		mgr, home, err := services(p.t.Context())
+		must(p.t, err)
+		o := operator{mgr, p.t, home}
+		o.start()
+		o.await("", `"slowed":true`)
+		p.open(home + "?queue=services")
+		p.want("#findings", "shop/gateway sets itself off, and is slowed", "spec.ports")
+		p.click("#findings a")
+		p.want("#loop", "is slowed", "spec.ports")
+		p.want("#history", "echo")
+		p.atBothWidths("kit-loop")
 	})
 
 	inTab(t, browser, "an audit", func(p tab) {

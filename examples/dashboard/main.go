@@ -5,13 +5,16 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"log/slog"
 	"net"
 	"net/http"
 	"strconv"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/wakeq/wakeq/debug"
 	"github.com/wakeq/wakeq/metrics"
@@ -32,8 +35,14 @@ func main() {
 	ctx := context.Background()
 	s := serve(deployments(ctx, *keys), certificates(ctx), backups(ctx))
 	s.addSwapped(ctx)
+	ctrl.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))
+	mgr, kitPage, err := services(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	go func() { log.Fatal(mgr.Start(ctx)) }()
 	server := http.Server{Handler: s, ReadHeaderTimeout: time.Minute}
-	fmt.Printf("http://%s/debug/wakeq\nhttp://%[1]s/metrics\n", listener.Addr())
+	fmt.Printf("http://%s/debug/wakeq\nhttp://%[1]s/metrics\n%s is the kit's page\n", listener.Addr(), kitPage)
 	log.Fatal(server.Serve(listener))
 }
 
