@@ -21,7 +21,7 @@ func TestThePageSaysWhichKeysAreSlowAndWhichWaitForThem(t *testing.T) {
 	r.clock.Step(50 * time.Second)
 	want(t, r.kinds(), "[stuck slow]")
 
-	r.says("", "2 Ready keys cannot start, as slow work is at its limit. The longest wait is 1m, of edge/a.",
+	r.says("", "2 Ready keys cannot start, as each worker that takes slow keys is busy. The longest wait is 1m, of edge/a.",
 		"2 keys, slow or suspect, until a worker that takes them is free", "1 slow run is in progress, and slow keys may have 1 worker. A run is slow after 10s.", "edge/hung Slow")
 	want(t, r.field("", "slow", "overview.running.*.runningSlow", "overview.totals.blockedGroups"), "map[afterSeconds:10 limit:1 running:1] [true] 1")
 	want(t, r.field("group=edge", "group.slow", "group.suspect", "group.slowBlocked", "group.lasting"), "2 true 2 true")

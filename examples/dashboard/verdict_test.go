@@ -150,7 +150,7 @@ func testVerdicts(t *testing.T, browser *rod.Browser) {
 		s.q.Add("edge/next")
 		s.clock.Step(time.Minute)
 		s.open(s.overview)
-		s.want("#findings", "1 Ready key cannot start, as slow work is at its limit")
+		s.want("#findings", "1 Ready key cannot start, as each worker that takes slow keys is busy")
 		s.want("#groups", "1 key, slow or suspect, until a worker that takes them is free")
 		s.want("#running", "1 slow run is in progress, and slow keys may have 1 worker", "edge/hung Slow")
 		s.atBothWidths("slow")
