@@ -331,7 +331,7 @@ func TestWhoeverMayStartDoesSoWithinABoundedNumberOfTurns(t *testing.T) {
 			return nil
 		}
 		// A lower level's turn may have to wait for seven of the longest runs' worth of the shortest to end.
-		k, each := r.key, ((lowerShare-1)*longestRun+m.workers)*len(mixLevels)
+		k, each := r.key, lowerShare*longestRun*len(mixLevels)
 		var served []*claimant
 		for c := k.claimant; c != nil; c = c.parent {
 			c.passed, served = 0, append(served, c)

@@ -17,12 +17,15 @@ import (
 //
 // The callbacks, and the methods of Limiter and Clock, may run with the queue's
 // lock held, and must not call the queue. A panic in one reaches the caller and
-// leaves the queue unlocked and whole. A key that was being handed out stays Ready,
-// and Observe hears of its hand-out again.
+// leaves the queue unlocked and whole. After one in Observe, Group or GroupLimits the call has
+// taken effect, and every other watcher hears of the transition; only a key that was being handed out
+// stays Ready, and its hand-out is reported again. After one in the Clock, Limiter or Policy the call
+// has not taken effect, though AddRateLimited may have counted its failure.
 type Config[K comparable] struct {
 	// Limiter chooses the delays of retries. Nil is 5ms doubling to 1000s, per key.
 	Limiter ratelimit.Limiter[K]
-	// Clock tells the time. Nil is real time.
+	// Clock tells the time. Nil is real time. If it goes back, open gates stay open and new delays
+	// count from the new time. Armed deadlines, the ends of pauses and a wait for a token keep their times.
 	Clock Clock
 	// Policy says how AddAfter treats the key's pending deadline. Nil is Earliest.
 	Policy func(K) Policy
@@ -34,15 +37,20 @@ type Config[K comparable] struct {
 	BackoffEvents bool
 	// GatedTimers names the triggers whose firings wait, as a poll should: for the key's
 	// hold and throttle, and while its retry timer is armed. Other firings pass every gate.
+	// They wait for the retry with or without BackoffEvents; "retry" may be listed, and does not wait for
+	// its own timer. A key's gated firings share their highest priority, which counts once their gates open.
 	GatedTimers []string
 	// RetryPolicy says how a failure meets a pending retry. Under Earliest that stays, so
 	// events do not grow the backoff. Under Replace each failure counts, and the retry
-	// comes a full delay after the latest.
+	// comes a full delay after the latest, unless one that was asked for during the run still stands.
+	// AddRateLimited of a key that is not running is under Earliest either way, or events sent through
+	// it would put the run off for ever.
 	RetryPolicy Policy
 	// Interrupts names the triggers on which an event, or a deadline of now, interrupts the
 	// key's run unless a gate holds it: see [Queue.RunContext]. List only triggers that a
 	// run cannot cause itself. A Throttle also bounds such a loop, but only one of events or
-	// of GatedTimers.
+	// of GatedTimers. A deadline that comes due later interrupts nothing, nor does a gate that opens
+	// later, so with a Debounce use a deadline of now.
 	Interrupts []string
 	// Jitter, from 0 to 1, is the fraction of its period by which the first tick of
 	// Every may at random come early.
@@ -50,9 +58,13 @@ type Config[K comparable] struct {
 	// Pace limits how fast runs start, whatever their cause. It is charged at each
 	// hand-out, on the queue's clock. Queues may share one, and a change of its
 	// limit is noticed within a second. On a fake clock, change it with SetLimitAt.
+	// A limit of rate.Inf is as no limiter, and one that can grant no token stops the runs until it is changed.
+	//
+	// On a shared limiter the queue reserves at most one token ahead. So once the workers of several queues
+	// have all been stuck, the first runs can exceed the burst by one for each queue but the first.
 	Pace *rate.Limiter
 	// Group names a key's tenant. Within a priority, groups take turns. It is asked
-	// each time the key becomes Ready; if it panics, the key joins the group "".
+	// each time the key becomes Ready, or is raised while it is; if it panics, the key joins the group "".
 	Group func(K) string
 	// GroupLimits gives a group's limits, and needs Group. It is asked when a group that the
 	// queue is not tracking gets a Ready key; if it panics, the group has none. A group is
@@ -68,10 +80,13 @@ type Config[K comparable] struct {
 // Limits say when a group's Ready keys may start. Until then they stay Ready, in their
 // order, and cost the other groups nothing.
 type Limits struct {
-	// Running is how many of the group's keys may run at one time; <= 0 is any number.
+	// Running is how many of the group's keys may run at one time; <= 0 is any number. A run counts
+	// against the group that its key had when it became Ready, until it ends, even after Remove.
 	Running int
 	// Pace limits how fast the group's runs start, as Config.Pace does for all; nil is
 	// any rate. Groups that share one are served by priority, and take turns within one.
+	// A hand-out takes a token from it and from Config.Pace once each has one, or one in all if they are the
+	// same. A change is noticed within a second, or a millisecond for each limiter that is waited for if that is longer.
 	Pace *rate.Limiter
 }
 
@@ -97,7 +112,7 @@ type Debounce struct {
 
 // Throttle gives each key a bucket of Burst tokens (0 is one), which gains one per
 // Every; Every 0 turns it off. A run that only events and gated timers caused takes a
-// token, and both wait while there is none. So a gated poll must be slower than Every.
+// token, and both wait while there is none. So a gated poll that is faster than Every is slowed to it.
 //
 // ObserveOnly counts in the same way and reports hot keys, but delays nothing and
 // runs up no debt.

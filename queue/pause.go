@@ -27,7 +27,8 @@ func (q *core[K]) pause(paused bool) {
 // PauseGroup blocks the group until d from now, in place of any earlier pause, even a longer one.
 // A d <= 0 ends the pause, and the largest Duration lasts until it is ended. Runs in progress go on.
 //
-// The group need not have keys yet. Without [Config.Group], every key is in the group "".
+// The group need not have keys yet. Without [Config.Group], every key is in the group "",
+// so that is a timed pause of the whole queue.
 func (q *Queue[K]) PauseGroup(group string, d time.Duration) {
 	q.lock()
 	defer q.unlock()

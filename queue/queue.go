@@ -175,9 +175,9 @@ func (q *Queue[K]) Forget(key K) {
 func (q *Queue[K]) NumRequeues(key K) int { return q.limiter.Load().NumRequeues(key) }
 
 // Hold keeps events from running key until d from now, in place of any earlier
-// Hold; d <= 0 lets them through. It takes back a key that only events have made
-// due. Timers run the key all the same, unless they are in [Config.GatedTimers],
-// and such a run serves its events too.
+// Hold; d <= 0 lets them through. That is every event, a deletion's too. It takes back
+// a key that only events have made due. Timers run the key all the same, unless they
+// are in [Config.GatedTimers], and such a run serves its events too.
 func (q *Queue[K]) Hold(key K, d time.Duration) {
 	q.lock()
 	defer q.unlock()

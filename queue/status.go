@@ -91,7 +91,7 @@ func (q *Queue[K]) Stats() (s Stats) {
 // Now returns the time on the queue's Clock, which the times in a Status are on.
 func (q *Queue[K]) Now() time.Time { return q.clock.wall() }
 
-// Explain returns key's Status.
+// Explain returns key's Status. During a mass expiry, its Blocked may still name a pause or a pace that has just ended.
 func (q *Queue[K]) Explain(key K) Status {
 	q.lock()
 	defer q.unlock()

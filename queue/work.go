@@ -38,6 +38,7 @@ func (q *Queue[K]) Next(ctx context.Context) (Work[K], error) {
 
 // TryNext is Next that never waits. It reports false if no key can be handed out now,
 // whatever the cause, though every deadline that had passed at the call has fired.
+// Use it in place of a loop of Len and Get, which can block.
 func (q *Queue[K]) TryNext() (Work[K], bool) {
 	var w machine.Work[K]
 	q.lock()
@@ -150,7 +151,7 @@ type lastKey struct {
 // Failure first drops the firing of a retry that was armed before this run. If the
 // retry timer is armed, an event ran the key early: the timer stays and no failure
 // is counted. Otherwise it is AddRateLimited. The run's Reason is carried into that
-// of the key's next run.
+// of the key's next run; it causes no run by itself, and goes if the key becomes Idle.
 //
 // Under a [Config.RetryPolicy] of Replace, only a retry that was asked for during this run
 // stays. The error of a run that was interrupted, while the key is still Dirty, is no failure.

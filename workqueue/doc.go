@@ -20,13 +20,13 @@
 //
 // It has every exported name of client-go's package. The types are aliases, so its
 // queues, configs and limiters fit wherever client-go's do. The delaying and
-// rate-limiting constructors return a [queue.Queue], which [Native] reveals, unless
-// their config brings another kind of queue to build on. The rest is client-go's own code.
+// rate-limiting constructors return a [queue.Queue], which [Native] reveals. Given a
+// Queue to build on, they add wakeq's timers to it. The rest is client-go's own code.
 //
 // Its queues differ from client-go's in three ways:
 //   - A retry and a deadline do not erase each other.
 //   - Done on a key that is not running does nothing, where client-go would queue it twice.
-//     (A second Done can still end the run of another worker, who has the key by then.)
+//     As on client-go, a second Done ends the run of another worker who has the key by then.
 //   - Every waiting caller of ShutDownWithDrain wakes, not only one.
 //
 // A queue with a name reports the seven workqueue_* series, to the provider in its

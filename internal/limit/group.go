@@ -269,6 +269,9 @@ const maxMoved = 32
 
 // Compact takes one step in giving back the memory of groups that have left, and reports whether it had any to take.
 // No group may be waiting for Settle.
+//
+// A group with a run in progress or over maxMoved Ready keys cannot be moved in a bounded call. Until it has neither,
+// it keeps about 45 bytes for each group that was tracked when it came. New groups reuse those.
 func (s *Set) Compact() bool {
 	top := s.groups.Top()
 	if s.groups.Sparse() {

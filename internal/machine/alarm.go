@@ -3,6 +3,7 @@ package machine
 import "github.com/wakeq/wakeq/internal/invariants"
 
 // Batch is how many overdue alarms one call works off, beside those of its own key.
+// A deadline that has moved later, or was cancelled while its key has another, counts as one at its old time.
 const Batch = 32 >> (4 * invariants.Tiny)
 
 // readyAhead is how many Ready keys keep the workers busy during a mass expiry.
