@@ -10,11 +10,12 @@ import (
 
 // orders are wakeq in its own order and in that of controller-runtime, which the kit asks for, and that queue itself.
 func orders() []contender[string] {
+	cfg := queue.Config[string]{Limiter: constantDelay(retryBase)}
 	return []contender[string]{
 		contenders[string]()[1],
-		{name: "wakeq", new: func(options) workQueue[string] { return queue.New(queue.Config[string]{}) }},
+		{name: "wakeq", new: func(options) workQueue[string] { return queue.New(cfg) }},
 		{name: "wakeq-as-stock", new: func(options) workQueue[string] {
-			q := queue.New(queue.Config[string]{})
+			q := queue.New(cfg)
 			hook.Of(q).OrderAsStock()
 			return q
 		}},
@@ -23,7 +24,7 @@ func orders() []contender[string] {
 
 // BenchmarkStockOrder is what that order costs. In a resync every key has a deadline, gets an event, and is
 // served; the events come in another order than the deadlines did, so nearly each takes a place in
-// the middle. In a flow each key takes a new place at the back. Give it -n 100000 too, to see the growth.
+// the middle. In the production workload a few do at a time. In a flow each key takes a new place at the back. Give it -n 100000 too, to see the growth.
 func BenchmarkStockOrder(b *testing.B) {
 	run(b, "Resync", stringKey, orders(), func(t *trial[string]) {
 		q := t.new(options{})
@@ -47,6 +48,8 @@ func BenchmarkStockOrder(b *testing.B) {
 		})
 		t.ReportMetric(float64(slowest), "slowest-ns")
 	})
+
+	run(b, "StockProduction", stringKey, orders()[1:], func(t *trial[string]) { production(t, clientGoWorker(t.new(options{}))) })
 
 	run(b, "Flow", stringKey, orders(), func(t *trial[string]) {
 		q := t.new(options{})

@@ -48,16 +48,32 @@ func (m *Machine[K]) renumberTimers(e *entry, old uint32) {
 	}
 }
 
+// timersNumbered returns the triggers whose timers have a sequence number.
 func (m *Machine[K]) timersNumbered(e *entry, seq uint32) (found Set) {
 	if seq == 0 {
 		return 0
 	}
-	for id := range m.armedTriggers(e.record).all {
-		if m.timer(e, id).seq == seq {
-			found = found.With(id)
+	if m.inlineNumbered(e, seq) {
+		found = e.inline.trigger().bit()
+	}
+	if s := m.side(e.record); s != nil {
+		for i := s.extras; i != noExtra; {
+			x := m.extras.At(i)
+			if x.id.isTimer() && x.seq == seq {
+				found = found.With(TriggerID(x.id))
+			}
+			i = x.next
 		}
 	}
 	return found
+}
+
+func (m *Machine[K]) inlineNumbered(e *entry, seq uint32) bool {
+	if e.inline.mode() == 0 {
+		return false
+	}
+	own, _ := m.inlineDetails(e)
+	return own == seq
 }
 
 // claimByDeadline comes before the firing of a timer whose time has come.
@@ -81,7 +97,7 @@ func (m *Machine[K]) dropClaim(e *entry) {
 func (m *Machine[K]) rankAsStock(e *entry, due bool) (was, now int) {
 	if e.events|e.fired == 0 {
 		e.flags &^= claimIsDue
-		if m.timersNumbered(e, m.claims.Get(e.slot)) == 0 {
+		if seq := m.claims.Get(e.slot); seq != 0 && !m.inlineNumbered(e, seq) && m.timersNumbered(e, seq) == 0 {
 			m.dropClaim(e)
 		}
 	}

@@ -5,14 +5,15 @@ import (
 
 	"github.com/google/btree"
 
+	"github.com/wakeq/wakeq/internal/invariants"
 	"github.com/wakeq/wakeq/internal/paged"
 )
 
 // numbers keep each lane in the order of the numbers that its keys come with.
 //
-// Nearly every key has a higher number than the last, and joins the back. Finding any other key's place
-// in the list would take an index of them all. So those are early: they form a sorted stretch of their
-// own at the front, which a tree indexes, and a turn goes to the first of either stretch.
+// Nearly every key has a higher number than the last, and joins the back. Finding a place far up
+// the list would take an index of all its keys. So those that belong there are early: they form a
+// sorted stretch of their own at the front, which a tree indexes, and a turn goes to the first of either stretch.
 type numbers struct {
 	tags       paged.Sparse // by slot
 	priorities paged.Sparse // by slot, of the early keys
@@ -104,22 +105,35 @@ func (n *numbers) lastUpTo(k earlyKey, lane int32) int32 {
 	return lane
 }
 
+// shortWalk is how far from the back of a lane a key's place is looked for, which in a queue that keeps up spares the tree.
+const shortWalk = 16 >> (3 * invariants.Tiny)
+
 // linkByNumber puts a key in a lane of a group.
 func (o *Order) linkByNumber(slot int32, g Group, link int32) {
 	n, l := o.numbers, o.lane(link)
-	t, last := n.tag(slot), l.keys.prev
-	if last == link || n.tag(last)&isEarly != 0 || n.tag(last).number() <= t.number() {
-		o.link(slot, link, &l.keys)
-		return
+	t, prev := n.tag(slot), l.keys.prev
+	for range shortWalk {
+		if prev == link {
+			o.linkAfter(slot, prev)
+			return
+		}
+		if other := n.tag(prev); other&isEarly != 0 || other.number() <= t.number() {
+			o.linkAfter(slot, prev)
+			return
+		}
+		prev = o.links.At(prev).prev
 	}
 	n.tags.Set(slot, int64(t|isEarly))
 	n.priorities.Set(slot, int64(l.priority))
 	k := n.earlyKey(slot, g)
-	prev := n.lastUpTo(k, link)
+	o.linkAfter(slot, n.lastUpTo(k, link))
+	n.early.ReplaceOrInsert(k)
+}
+
+func (o *Order) linkAfter(slot, prev int32) {
 	next := o.linksOf(prev).next
 	*o.links.At(slot) = links{prev, next}
 	o.linksOf(prev).next, o.linksOf(next).prev = slot, slot
-	n.early.ReplaceOrInsert(k)
 }
 
 // lowest returns the key of a lane that has the lowest number.
