@@ -75,6 +75,7 @@ func newOurs(forgetful bool) contender {
 	h := hook.Of(q)
 	h.Classify(h.Set("requeue"), h.Set("edit", "delete"))
 	h.OrderAsStock()
+	q.Measure(func(queue.Sample[int]) {}) // as a controller's series do, so deadlines fire while every worker is busy
 	return &ours{q: q, hook: h, limiter: limiter, forgetful: forgetful, asked: map[int]map[string]bool{}, running: map[int]bool{}}
 }
 
