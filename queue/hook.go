@@ -45,13 +45,6 @@ func (in inside[K]) WithLimiter(l ratelimit.Limiter[K]) interface{ Add(K) } {
 
 func (in inside[K]) Retry(key K, d time.Duration) { in.q.retry(key, d) }
 
-func (in inside[K]) Rescheduler(trigger string) func(K, time.Duration, int) {
-	t := in.q.Trigger(trigger)
-	return func(key K, d time.Duration, priority int) {
-		in.q.after(key, t.WithPriority(priority).cause, d, machine.Reschedule)
-	}
-}
-
 func (in inside[K]) Succeed(key K) { in.GiveUp(key, nil) }
 
 func (in inside[K]) GiveUp(key K, err error) {

@@ -82,35 +82,6 @@ func TestAMeterIsToldHowLongAgoAPauseEnded(t *testing.T) {
 	}
 }
 
-func TestReschedulingKeepsTheHigherPriority(t *testing.T) {
-	q, clock := onFakeClock(config{})
-	poll, reschedule := q.Trigger("poll").WithPriority(5), hook.Of[string](q).Rescheduler("poll")
-	for _, c := range []struct {
-		name     string
-		before   func()
-		priority int
-	}{
-		{"nothing", func() {}, 1},
-		{"an armed timer", func() { poll.After("a", time.Second, queue.Earliest) }, 5},
-		{"a lone firing", func() { poll.After("a", 0, queue.Earliest) }, 5},
-		{"a firing and an event", func() {
-			poll.After("a", 0, queue.Earliest)
-			q.Add("a")
-		}, 1},
-		{"another trigger's firing", func() { q.Trigger("expiry").WithPriority(5).After("a", 0, queue.Earliest) }, 1},
-	} {
-		c.before()
-		reschedule("a", time.Minute, 1)
-		if clock.Step(time.Minute - 1); q.Len() > 0 {
-			want(t, "a run before the poll's serves it", take(t, q).Reason.Has("poll"), false)
-			q.Done("a")
-		}
-		clock.Step(1)
-		want(t, "the priority after "+c.name, take(t, q).Priority, c.priority)
-		q.Done("a")
-	}
-}
-
 func TestAResetDropsOnlyItsTriggersAndFiresOthersInTheirPlace(t *testing.T) {
 	q, clock := onFakeClock(config{Interrupts: []string{"gone"}})
 	defer q.Measure(func(queue.Sample[string]) {})()

@@ -25,9 +25,6 @@ type Queue[K comparable] interface {
 	WithLimiter(l ratelimit.Limiter[K]) interface{ Add(K) }
 	// Retry is AddRateLimited with the delay given.
 	Retry(key K, d time.Duration)
-	// Rescheduler returns a trigger's After under Replace, except that the priority
-	// of the timer, or of a firing that is all that the key has pending, stays if it is the higher.
-	Rescheduler(trigger string) func(key K, d time.Duration, priority int)
 	// Succeed is Finish with no error, for a caller that has called Forget.
 	Succeed(key K)
 	// Abandon is Done, but the Sample of the run's end has the error.

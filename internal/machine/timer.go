@@ -16,11 +16,10 @@ type timer struct {
 // A Policy says how a new deadline meets the armed one.
 type Policy uint8
 
-// The policies. Package queue documents the first two.
+// The policies. Package queue documents them.
 const (
 	Earliest Policy = iota
 	Replace
-	Reschedule // Replace, but with the higher of the two priorities
 )
 
 // A deadline is what a Policy looks at of a timer.
@@ -68,9 +67,6 @@ func (m *Machine[K]) after(e *entry, c Cause, d time.Duration, p Policy) bool {
 		m.claim(e, c.Priority, d <= 0)
 	} else if !moves && priority == pending.priority {
 		return false
-	}
-	if p == Reschedule && e.state().Due() && e.events == 0 && e.fired == c.Trigger.bit() {
-		priority = max(priority, m.priority(e.slot, ofKey, e.keyPriority)) // the firing's
 	}
 	old := m.timer(e, c.Trigger)
 	if p != Earliest {
