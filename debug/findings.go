@@ -86,7 +86,7 @@ func (s *scan[K]) findings(v *survey[K]) []finding {
 	}
 	if v.failing.total > 0 {
 		f := add("failing", wait[K]{count: v.failing.total})
-		if worst := s.ranked(v.failing); len(worst) > 0 && worst[0].Failing != nil {
+		if worst := s.worst(v.failing); len(worst) > 0 && worst[0].Failing != nil {
 			e := worst[0]
 			f.Key, f.Since, f.Error, f.Partial = e.Key, e.Failing.Since, e.Failing.Error, e.Failing.Partial
 		}
@@ -94,7 +94,7 @@ func (s *scan[K]) findings(v *survey[K]) []finding {
 	if v.interrupted.count > 0 {
 		add("interrupted", v.interrupted)
 	}
-	for _, e := range s.ranked(v.loops) {
+	for _, e := range s.worst(v.loops) {
 		all = append(all, finding{
 			Kind: "loop", Count: e.RecentRuns, Key: e.Key, Partial: e.RecentRunsPartial,
 			Reason: e.LastReason.Names(), Callers: e.LastCallers, Restless: e.Restless, Loop: e.Loop,
@@ -120,4 +120,13 @@ func (s *scan[K]) findings(v *survey[K]) []finding {
 		add("paused", v.ready.all)
 	}
 	return all
+}
+
+// worst returns what is remembered of a ranking's keys.
+func (s *scan[K]) worst(r *ranking[K]) []entry {
+	entries := make([]entry, len(r.sorted()))
+	for i, f := range r.sorted() {
+		s.remembered(f.key, s.q.Explain(f.key), &entries[i])
+	}
+	return entries
 }

@@ -124,6 +124,15 @@ type found[K comparable] struct {
 	rank   int64  // the highest comes first
 }
 
+// remembered fills in the part of an entry that a finding needs, which visits no group. It returns what recall does.
+func (s *scan[K]) remembered(key K, status queue.Status, e *entry) (runCount, []pastRun) {
+	e.Key, e.Status, e.Loop = s.format(key), status, s.loopOf(key)
+	count, pasts := s.recall(key, s.now, e)
+	e.Restless, e.Interrupted = s.restless(key, &count), s.lasting(count.interrupted, interruptedRuns)
+	e.LastCallers = s.askers(count.askers)
+	return count, pasts
+}
+
 // details says all that is known of each of keys.
 func (s *scan[K]) details(keys ...found[K]) []detail {
 	details := make([]detail, len(keys))
@@ -134,19 +143,17 @@ func (s *scan[K]) details(keys ...found[K]) []detail {
 			f.status.Blocked = s.blocker(f.status.Group, f.status.Blocked)
 			d.ReadySince = s.sinceRegister(s.q.ReadySince(f.key))
 		}
-		d.Key, d.Status, d.Next, d.Runs = s.format(f.key), f.status, s.nextRun(f.key, &f.status), []run{}
-		d.Status.Group = clipGroup(f.status.Group)
-		d.Group, d.Objects, d.Slots, d.Loop = d.Status.Group, s.objectsOf(f.key), s.claimOf(f.key), s.loopOf(f.key)
-		count, pasts := s.recall(f.key, s.now, &d.entry)
+		count, pasts := s.remembered(f.key, f.status, &d.entry)
+		d.Next, d.Runs, d.Status.Group = s.nextRun(f.key, &f.status), []run{}, clipGroup(f.status.Group)
+		d.Group, d.Objects, d.Slots = d.Status.Group, s.objectsOf(f.key), s.claimOf(f.key)
 		for _, past := range pasts {
 			d.Runs = append(d.Runs, s.shown(&past))
 		}
 		if len(d.Runs) > 0 {
 			d.LastRun = &d.Runs[0]
 		}
-		d.Restless, d.Interrupted = s.restless(f.key, &count), s.lasting(count.interrupted, interruptedRuns)
 		due, timers := s.q.Callers(f.key)
-		d.LastCallers, d.PendingCallers, d.TimerCallers = s.askers(count.askers), s.askers(due), s.askers(timers)
+		d.PendingCallers, d.TimerCallers = s.askers(due), s.askers(timers)
 		d.Known = d.Status.State != queue.Idle || d.Status.Gate != "" || d.Status.Hot || d.Status.Failures > 0 || d.Loop != nil ||
 			d.LastRun != nil || d.Failing != nil || d.RecentRuns > 0 || count.ran >= s.slowAfter || d.Objects != nil || d.Slots != nil
 		if running(f.status.State) {
