@@ -15,15 +15,18 @@ import (
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
 	testingclock "k8s.io/utils/clock/testing"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/wakeq/wakeq/ctrlq/kit"
 	"github.com/wakeq/wakeq/examples/internal/cluster"
@@ -193,6 +196,10 @@ func badDay(t *testing.T, servers cluster.Cluster) operator {
 	return o
 }
 
+func onWebhook(_ context.Context, e event.GenericEvent, q workqueue.TypedRateLimitingInterface[reconcile.Request]) {
+	q.Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(e.Object)})
+}
+
 func TestTheKitsPageInChromium(t *testing.T) {
 	servers, browser := cluster.Start(t), startBrowser(t)
 
@@ -246,6 +253,27 @@ func TestTheKitsPageInChromium(t *testing.T) {
 		p.want("#loop", "is slowed", "spec.ports")
 		p.want("#history", "echo")
 		p.atBothWidths("kit-loop")
+	})
+
+	inTab(t, browser, "an event from a channel, a requeue and a panic", func(p tab) {
+		o, events, runs := newOperator(p.t, servers), make(chan event.GenericEvent, 1), 0
+		hooks := source.Channel(events, handler.Funcs{GenericFunc: onWebhook})
+		must(p.t, ctrl.NewControllerManagedBy(o.Manager).Named("hooked").WatchesRawSource(hooks).Complete(
+			reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Result, error) {
+				runs++
+				if runs == 2 {
+					panic("no such tenant")
+				}
+				return reconcile.Result{Requeue: runs == 1}, nil //nolint:staticcheck // controllers still return it
+			})))
+		events <- event.GenericEvent{Object: &corev1.ConfigMap{ObjectMeta: objectMeta("hooked")}}
+		o.start()
+		o.await("", `"hooked"`)
+		o.await("queue=hooked&key=default/hooked", `"succeeded"`)
+		p.open(o.home + "?queue=hooked&key=default/hooked")
+		p.wantEach("#history .state", "succeeded", "failed", "requeued")
+		p.want("#history .error", "no such tenant")
+		p.want("#history .frame", "dashboard.onWebhook kit_test.go:")
 	})
 
 	inTab(t, browser, "an audit", func(p tab) {
