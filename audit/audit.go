@@ -24,11 +24,10 @@ func NewQueue[K comparable](report *Report, limiter workqueue.TypedRateLimiter[K
 	case limiter == nil:
 		panic("audit: NewQueue's limiter is nil")
 	}
-	tracker := shadow.NewTracker[K](config.Name, shadow.ClientGo, config.Clock)
+	tracker := shadow.New[K](shadow.Config{Name: config.Name, FIFO: true, Clock: config.Clock})
 	(*shadow.Set)(report).Add(tracker)
-	watched := &shadow.Limiter[K]{TypedRateLimiter: limiter}
-	watched.Tracker.Store(tracker)
-	return shadow.Watch(workqueue.NewTypedRateLimitingQueueWithConfig(watched, config), tracker)
+	limiter = shadow.Limiter[K]{TypedRateLimiter: limiter, Tracker: tracker}
+	return watch(workqueue.NewTypedRateLimitingQueueWithConfig(limiter, config), tracker)
 }
 
 // String returns the findings so far, with a section for each queue. The wording may change.

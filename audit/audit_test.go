@@ -17,6 +17,7 @@ import (
 	testingclock "k8s.io/utils/clock/testing"
 
 	"github.com/wakeq/wakeq/audit"
+	"github.com/wakeq/wakeq/internal/heaptest"
 	"github.com/wakeq/wakeq/internal/shadow"
 	"github.com/wakeq/wakeq/queue"
 )
@@ -41,24 +42,26 @@ func wantIn(t *testing.T, text string, phrases ...string) {
 }
 
 // tracked returns a report of one queue of which the test makes up the calls.
-func tracked[K comparable](name string, stock shadow.Stock) (*audit.Report, *shadow.Tracker[K], *testingclock.FakeClock) {
+func tracked[K comparable](cfg shadow.Config) (*audit.Report, *shadow.Tracker[K], *testingclock.FakeClock) {
 	report, clock := new(audit.Report), testingclock.NewFakeClock(midnight)
-	tracker := shadow.NewTracker[K](name, stock, clock)
+	cfg.Clock = clock
+	tracker := shadow.New[K](cfg)
 	(*shadow.Set)(report).Add(tracker)
 	return report, tracker, clock
 }
 
-// loseIn makes key lose a deadline that is d away.
+var ofKit, ofClientGo = shadow.Config{Kit: true}, shadow.Config{FIFO: true}
+
+// loseIn makes key lose a deadline that is d away, under the kit.
 func loseIn[K comparable](tracker *shadow.Tracker[K], key K, d time.Duration) {
-	tracker.AddAfter(key, d)
+	tracker.Delay(key, "Secret", d, false)
 	tracker.Add(key)
 	tracker.Started(key)
-	tracker.Forget(key)
-	tracker.Done(key)
+	tracker.Returned(key, shadow.Ending{})
 }
 
 func TestKeysAndNamesAreServedAsText(t *testing.T) {
-	report, tracker, clock := tracked[string]("<b>\napps", shadow.PriorityQueue)
+	report, tracker, clock := tracked[string](shadow.Config{Name: "<b>\napps", Kit: true})
 	loseIn(tracker, "<script>\tx\n\x1b[2J", time.Minute)
 	loseIn(tracker, strings.Repeat("k", 1<<20), time.Minute)
 	clock.Step(time.Hour)
@@ -77,7 +80,7 @@ func TestKeysAndNamesAreServedAsText(t *testing.T) {
 	if h := response.Header; h.Get("Content-Type") != "text/plain; charset=utf-8" || h.Get("X-Content-Type-Options") != "nosniff" {
 		t.Errorf("a browser might take this for a page: %v", h)
 	}
-	wantIn(t, string(body), `Queue "<b>\napps"`, `"<script>\tx\n\x1b[2J"`, "none in 59m0s", "A deleted object also")
+	wantIn(t, string(body), `Queue "<b>\napps"`, `"<script>\tx\n\x1b[2J"`, "none in 59m0s")
 }
 
 func TestAReportOfNoQueueSaysWhy(t *testing.T) {
@@ -85,7 +88,7 @@ func TestAReportOfNoQueueSaysWhy(t *testing.T) {
 }
 
 func TestADroppedDeadlineIsLostOnlyWhenItsTimeComes(t *testing.T) {
-	report, tracker, clock := tracked[string]("apps", shadow.PriorityQueue)
+	report, tracker, clock := tracked[string](ofKit)
 	loseIn(tracker, "a", time.Hour)
 	loseIn(tracker, "never", math.MaxInt64)
 	clock.Step(time.Hour - 1)
@@ -100,7 +103,7 @@ func TestADroppedDeadlineIsLostOnlyWhenItsTimeComes(t *testing.T) {
 }
 
 func TestExamplesAreTheFiveMostRecentKeys(t *testing.T) {
-	report, tracker, clock := tracked[int]("apps", shadow.PriorityQueue)
+	report, tracker, clock := tracked[int](ofKit)
 	for key := range 50 {
 		loseIn(tracker, key, time.Duration(key+1)*time.Second)
 	}
@@ -118,50 +121,93 @@ func TestExamplesAreTheFiveMostRecentKeys(t *testing.T) {
 	}
 }
 
-func heapInUse() int64 {
-	runtime.GC()
-	var m runtime.MemStats
-	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc)
+// A request is as large as the kit's key.
+type request struct {
+	namespace string
+	id        [2]int
 }
 
 func TestMemoryIsBoundedAndTheReportSaysWhenKeysAreLeftOut(t *testing.T) {
-	before := heapInUse()
-	wantAtMost := func(when string, megabytes int64) {
-		t.Helper()
-		if used := heapInUse() - before; used > megabytes<<20 {
-			t.Errorf("%s: %d bytes", when, used)
-		}
-	}
-	report, tracker, clock := tracked[int]("apps", shadow.PriorityQueue)
-
 	const keys = shadow.MaxKeys + 20_000
-	for key := range keys {
-		tracker.Add(key)
-		tracker.Started(key)
-		tracker.Done(key)
+	type limiter = shadow.Limiter[request]
+	// Each key is left with a deadline, and with the retry of a run that has failed.
+	for name, c := range map[string]struct {
+		cfg  shadow.Config
+		fail func(limiter, request)
+	}{
+		"client-go": {ofClientGo, func(l limiter, key request) {
+			l.Tracker.AddAfter(key, time.Minute)
+			l.Tracker.Started(key)
+			l.When(key)
+			l.Tracker.Done(key)
+		}},
+		"the kit": {ofKit, func(l limiter, key request) {
+			l.Tracker.Started(key)
+			l.Tracker.Returned(key, shadow.Ending{After: time.Minute, StockAfter: time.Minute})
+			l.Tracker.Add(key)
+			l.Tracker.Started(key)
+			l.Tracker.Returned(key, shadow.Ending{Failed: true, Retry: true})
+			l.When(key)
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			before := heaptest.Live()
+			wantAtMost := func(when string, megabytes int64) {
+				t.Helper()
+				used := heaptest.Live() - before
+				t.Logf("%s: %d bytes", when, used)
+				if used > megabytes*1e6 {
+					t.Errorf("that is over %d MB", megabytes)
+				}
+			}
+			report, tracker, clock := tracked[request](c.cfg)
+			l := limiter{TypedRateLimiter: stateless{}, Tracker: tracker}
+			succeed := func(key request) {
+				tracker.Started(key)
+				if c.cfg.Kit {
+					tracker.Returned(key, shadow.Ending{})
+				} else {
+					tracker.Forget(key)
+					tracker.Done(key)
+				}
+			}
+			each := func(round int, do func(request)) {
+				for i := range keys {
+					do(request{id: [2]int{round, i}})
+				}
+			}
+			each(0, func(key request) {
+				tracker.Add(key)
+				succeed(key)
+			})
+			wantAtMost("with every key served", 1)
+
+			// The objects of each round are as if deleted: they must not keep the next round's out.
+			// Keys that come and go also make a map double, which the documented figure must allow for.
+			for round := 1; round <= 3; round++ {
+				each(round, func(key request) { c.fail(l, key) })
+				clock.Step(time.Second)
+				each(round, succeed)
+				clock.Step(time.Hour)
+				wantIn(t, report.String(), "These counts are partial", fmt.Sprintf("kept %d lost deadlines", round*shadow.MaxKeys))
+				wantAtMost("when full", 28)
+			}
+			tracker.ShutDown()
+			wantAtMost("after shutdown", 1)
+			runtime.KeepAlive(report)
+		})
 	}
-	wantAtMost("with every key served", 1)
-
-	for key := range keys {
-		loseIn(tracker, key, time.Minute)
-	}
-	wantAtMost("when full", 28)
-	wantIn(t, report.String(), "These counts are partial", "left out 100000 calls")
-
-	// As if those objects had been deleted: they must not keep others out for ever.
-	clock.Step(time.Hour)
-	loseIn(tracker, -1, time.Minute)
-	clock.Step(time.Hour)
-	wantIn(t, report.String(), "kept 100001 lost deadlines", `"-1"`)
-
-	tracker.ShutDown()
-	wantAtMost("after shutdown", 1)
-	runtime.KeepAlive(report)
 }
 
+// A stateless limiter adds nothing to the heap.
+type stateless struct{}
+
+func (stateless) When(request) time.Duration { return time.Second }
+func (stateless) Forget(request)             {}
+func (stateless) NumRequeues(request) int    { return 0 }
+
 func TestANaNKeyIsNotFollowed(t *testing.T) {
-	report, tracker, _ := tracked[float64]("apps", shadow.ClientGo)
+	report, tracker, _ := tracked[float64](ofClientGo)
 	for range shadow.MaxKeys + 1 {
 		tracker.Add(math.NaN())
 	}
@@ -261,9 +307,9 @@ func BenchmarkRun(b *testing.B) {
 }
 
 func BenchmarkReportOfAFullAudit(b *testing.B) {
-	report, tracker, _ := tracked[int]("apps", shadow.PriorityQueue)
+	report, tracker, _ := tracked[int](ofKit)
 	for key := range shadow.MaxKeys {
-		tracker.AddAfter(key, time.Hour)
+		tracker.Delay(key, "Secret", time.Hour, false)
 	}
 	for b.Loop() {
 		_ = report.String()

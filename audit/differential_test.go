@@ -256,3 +256,94 @@ func TestAPollThatStopsIsOneLostDeadline(t *testing.T) {
 		t.Errorf("%d polls stop, and the swap takes %d runs to %d; the audit says:\n%s", stopped, runsBefore, runsAfter, &report)
 	}
 }
+
+// story lets tell make its calls while a worker gives each run to sync, and returns the number of runs in an hour.
+func story(t *testing.T, newQueue maker, l workqueue.TypedRateLimiter[int], tell func(intQueue), sync func(q intQueue, run int64)) (runs int64) {
+	synctest.Test(t, func(*testing.T) {
+		q := newQueue(l, intConfig{})
+		time.AfterFunc(time.Hour, q.ShutDown)
+		go tell(q)
+		for key, shutdown := q.Get(); !shutdown; key, shutdown = q.Get() {
+			runs++
+			sync(q, runs)
+			q.Done(key)
+		}
+	})
+	return runs
+}
+
+func TestARateLimitedAddIsAnErrorOnlyInARunThatDoesNotCallForget(t *testing.T) {
+	for name, c := range map[string]struct {
+		event    func(intQueue, int)
+		firstRun func(intQueue)
+		lostTo   string
+	}{
+		"between runs":            {intQueue.AddRateLimited, func(q intQueue) { q.Forget(0) }, "a rate-limited add"},
+		"before Forget":           {intQueue.Add, func(q intQueue) { q.AddRateLimited(0); q.Forget(0) }, "a rate-limited add"},
+		"after Forget":            {intQueue.Add, func(q intQueue) { q.Forget(0); q.AddRateLimited(0) }, "a rate-limited add"},
+		"early in a long run":     {intQueue.Add, func(q intQueue) { q.AddRateLimited(0); time.Sleep(time.Minute); q.Forget(0) }, "a rate-limited add"},
+		"in a run with no Forget": {intQueue.Add, func(q intQueue) { q.AddRateLimited(0) }, "an error"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tell := func(q intQueue) {
+				q.AddAfter(0, 10*time.Minute)
+				c.event(q, 0)
+			}
+			sync := func(q intQueue, run int64) {
+				if run == 1 {
+					c.firstRun(q)
+				} else {
+					q.Forget(0)
+				}
+			}
+			var report audit.Report
+			before := story(t, auditedIn(&report), everySecond[int](), tell, sync)
+			if after := story(t, wakeq.NewTypedRateLimitingQueueWithConfig[int], everySecond[int](), tell, sync); after != before+1 {
+				t.Errorf("the swap takes %d runs to %d", before, after)
+			}
+			wantIn(t, report.String(), "kept 1 lost deadline, and made 1 more run.", "\n"+c.lostTo+"  1 ")
+		})
+	}
+}
+
+func TestTheRunsOfAKeyThatKeepsFailingEqualWhatTheSwapChanges(t *testing.T) {
+	for name, c := range map[string]struct {
+		limiter func() workqueue.TypedRateLimiter[int]
+		tell    func(intQueue)
+	}{
+		"its events come through AddAfter, as a Job's do": {
+			func() workqueue.TypedRateLimiter[int] {
+				return workqueue.NewTypedItemExponentialFailureRateLimiter[int](time.Second, time.Minute)
+			},
+			func(q intQueue) {
+				for range 71 {
+					q.AddAfter(0, time.Second)
+					time.Sleep(50*time.Second + time.Millisecond)
+				}
+			},
+		},
+		"the limiter's bucket is in debt": {
+			workqueue.DefaultTypedControllerRateLimiter[int],
+			func(q intQueue) { q.Add(0) },
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play := func(newQueue maker) int64 {
+				l := c.limiter()
+				return story(t, newQueue, l, c.tell, func(q intQueue, run int64) {
+					for i := 0; run == 3 && i < 10_000; i++ {
+						l.When(1) // other keys fail too
+					}
+					q.AddRateLimited(0)
+				})
+			}
+			var report audit.Report
+			before, after := play(auditedIn(&report)), play(wakeq.NewTypedRateLimitingQueueWithConfig[int])
+			t.Logf("the swap takes %d runs to %d", before, after)
+			if summaries(&report)[0].ExtraRuns != after-before {
+				t.Errorf("the audit says:\n%s", &report)
+			}
+			wantIn(t, report.String(), "the swap gains nothing here")
+		})
+	}
+}

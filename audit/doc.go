@@ -16,7 +16,8 @@
 // later run set again, says how late their keys then ran, and counts the runs that the
 // swap would add.
 //
-// [NewQueue] audits a client-go queue, and ctrlq.Audit a controller of controller-runtime.
+// [NewQueue] audits a client-go queue. For controller-runtime the audit is a mode of package kit,
+// whose Report also says what slowing loops and isolating slow keys would be worth.
 //
 // It imports client-go's workqueue and internal/shadow, and none of wakeq's queues.
 package audit

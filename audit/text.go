@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"text/tabwriter"
@@ -10,13 +9,9 @@ import (
 	"github.com/wakeq/wakeq/internal/shadow"
 )
 
-var (
-	stocks = [...]string{shadow.ClientGo: "client-go's queue", shadow.PriorityQueue: "controller-runtime's priority queue"}
-	swaps  = [...]string{shadow.ClientGo: "wakeq's package workqueue", shadow.PriorityQueue: "ctrlq.NewQueue"}
-)
-
 var causes = [shadow.Causes]string{
 	shadow.ByError:          "an error",
+	shadow.ByRateLimit:      "a rate-limited add",
 	shadow.ByEmptyResult:    "an empty Result",
 	shadow.ByNearerDeadline: "a nearer deadline",
 	shadow.ByEvent:          "an event",
@@ -25,7 +20,14 @@ var causes = [shadow.Causes]string{
 // section writes the findings for one queue, the verdict first.
 func section(s shadow.Summary) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "Queue %q: %s, compared with %s\n", s.Name, stocks[s.Stock], cmp.Or(s.Swap, swaps[s.Stock]))
+	stock, swap := "controller-runtime's priority queue", "wakeq's package workqueue"
+	if s.FIFO {
+		stock = "client-go's queue"
+	}
+	if s.Kit {
+		swap = "the kit"
+	}
+	fmt.Fprintf(&b, "Queue %q: %s, compared with %s\n", s.Name, stock, swap)
 	fmt.Fprintf(&b, "Watched for %v and %s", round(s.Watched), count(s.Runs, "run"))
 	if s.ShutDown {
 		b.WriteString(", until it shut down")
@@ -39,16 +41,23 @@ func section(s shadow.Summary) string {
 	switch {
 	case s.Runs == 0 && lost == 0:
 		b.WriteString("No data: the queue has made no run.\n")
+	case lost == 0 && s.SavedRuns > 0:
+		fmt.Fprintf(&b, "No deadline was lost. Apart from loops, the swap would have made %s.\n", extraRuns(s.ExtraRuns))
 	case lost == 0 && s.Crowding.For > 0:
 		fmt.Fprintf(&b, "No deadline was lost. The swap would have made %s.\n", extraRuns(s.ExtraRuns))
 	case lost == 0:
 		fmt.Fprintf(&b, "No deadline was lost: so far the swap gains nothing here. It would have made %s.\n", extraRuns(s.ExtraRuns))
 	default:
 		fmt.Fprintf(&b, "The swap would have kept %s, and made %s.\n", count(lost, "lost deadline"), extraRuns(s.ExtraRuns))
+	}
+	if s.SavedRuns > 0 {
+		fmt.Fprintf(&b, "It would have saved %s by making the empty echoes of loops wait. The log names their objects.\n", count(s.SavedRuns, "run"))
+	}
+	if lost > 0 {
 		losses(&b, s)
 		examples(&b, s)
 	}
-	crowding(&b, s.Crowding)
+	crowding(&b, s)
 	notes(&b, s)
 	return b.String()
 }
@@ -84,15 +93,16 @@ func examples(b *strings.Builder, s shadow.Summary) {
 	table(b, rows)
 }
 
-func crowding(b *strings.Builder, c shadow.Crowding) {
+func crowding(b *strings.Builder, s shadow.Summary) {
+	c := s.Crowding
 	if c.For == 0 {
 		return
 	}
-	fmt.Fprintf(b, "\nFor %v, every worker was in a run of %v or more while other keys waited. ", round(c.For), c.SlowAfter)
-	if c.Workers == 1 {
-		b.WriteString("With a second worker, isolation would keep one for them.\n")
+	fmt.Fprintf(b, "\nFor %v, every worker was in a run of %v or more while other keys waited. ", round(c.For), s.SlowAfter)
+	if s.Workers == 1 {
+		b.WriteString("Isolation adds no worker to a controller that has only one: raise MaxConcurrentReconciles first.\n")
 	} else {
-		fmt.Fprintf(b, "Isolation would keep some of the %d for them.\n", c.Workers)
+		fmt.Fprintf(b, "Isolation would add %s to the %d, for keys that are not slow.\n", count(int64(max(s.Workers/8, 1)), "worker"), s.Workers)
 	}
 	rows := []string{"SLOW KEY\tRUNS\tHELD A WORKER FOR"}
 	for _, k := range c.Keys {
@@ -106,9 +116,6 @@ func crowding(b *strings.Builder, c shadow.Crowding) {
 
 func notes(b *strings.Builder, s shadow.Summary) {
 	var lines []string
-	if empty := s.Lost[shadow.ByEmptyResult]; empty.Deadlines > empty.RanLate && s.Swap == "" {
-		lines = append(lines, "A deleted object also ends with an empty Result and no run since, and loses nothing: look the examples up.")
-	}
 	if s.Slight > 0 {
 		lines = append(lines, fmt.Sprintf("Late by less than a second, and not counted as lost: %s.", count(s.Slight, "deadline")))
 	}

@@ -10,13 +10,18 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/wakeq/wakeq/audit"
 	"github.com/wakeq/wakeq/ctrlq/kit"
+	"github.com/wakeq/wakeq/internal/heaptest"
 	"github.com/wakeq/wakeq/internal/shadow"
 )
 
@@ -38,8 +43,8 @@ func lostIn(s shadow.Summary) (n int64) {
 	return n
 }
 
-// audited plays a tale in Audit, and returns its runs and the times of the deadlines that it reports as lost.
-func audited(t *testing.T, tale tale, withKit bool, lookAt []time.Duration) (runs [taleKeys][]told, lost [taleKeys][]time.Duration) {
+// audited plays a tale in Audit, and returns its runs, the times of the deadlines that it reports as lost, and its count of those.
+func audited(t *testing.T, tale tale, withKit bool, lookAt []time.Duration) (runs [taleKeys][]told, lost [taleKeys][]time.Duration, n int64) {
 	var mu sync.Mutex
 	report := new(audit.Report)
 	look := func() { // often, as a report has only each key's latest
@@ -55,51 +60,101 @@ func audited(t *testing.T, tale tale, withKit bool, lookAt []time.Duration) (run
 	}
 	runs = runsIn(tell(t, tale, route{newManager: auditing(report), kitBuilder: withKit, look: look, lookAt: lookAt}))
 	look()
-	return runs, lost
+	return runs, lost, lostIn(summaryOf(report))
 }
 
-// Once the two have made different runs of a key, its reconciler sets different deadlines on each.
-// So the audit must be exact until then, and after that can only be near.
+// unserved enters a trace of the stock queue in the ledger that On is held to. It returns, for each key,
+// the times at which that ledger wants a run for a deadline, and none starts within a second.
+func unserved(t tale, trace []entry) (lost [taleKeys][]time.Duration) {
+	l := &ledger{tale: t, lifecycle: true, runs: runsIn(trace), now: taleStart}
+	for key := range l.accounts {
+		l.accounts[key] = account{owed: map[string]time.Duration{}, timers: map[string]time.Duration{}}
+	}
+	for _, e := range append(slices.Clone(trace), entry{at: taleLength}) {
+		for key := range l.accounts {
+			a := &l.accounts[key]
+			for name, at := range a.timers {
+				if at <= e.at {
+					a.owe(name, at)
+					delete(a.timers, name)
+				}
+			}
+			for name, since := range a.owed {
+				due, next := max(since, l.now), l.runs[key][a.started:]
+				if a.running || due >= e.at {
+					continue
+				}
+				delete(a.owed, name)
+				if isDeadline(name) && (len(next) == 0 || next[0].start-due >= time.Second) {
+					lost[key] = append(lost[key], due)
+				}
+			}
+		}
+		l.now = max(l.now, e.at)
+		a := &l.accounts[e.key]
+		if e.what == "start" {
+			a.owe("event", e.at) // the stock queue may have a cause that the ledger has not
+		}
+		l.enter(e)
+		a.deleted = a.deleted && (a.running || len(a.owed)+len(a.timers) > 0)
+	}
+	return lost
+}
+
+// shown returns those of times that a report is sure to show, of a key that has lost all: each
+// is looked for a second later, and by then the key's next may have taken its place among the examples.
+func shown(times, all []time.Duration) []time.Duration {
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(times))), func(due time.Duration) bool {
+		return due+time.Second >= taleLength || slices.ContainsFunc(all, func(next time.Duration) bool { return next > due && next < due+time.Second })
+	})
+}
+
+// Once On and stock have made different runs of a key, its reconciler sets different deadlines on each. So a key's
+// first loss is compared with On's own runs, and every loss with the ledger, which On must satisfy on the same tale.
 func TestTheAuditChangesNothingAndItsLostDeadlinesAreThoseThatOnServes(t *testing.T) {
-	var first, later, served int
+	var first, compared int
 	forEachTale(t, func(tale tale) *breach {
 		if !tale.comparable() {
 			return nil
 		}
-		stockTrace := tell(t, tale, onStock)
+		stock := runsIn(tell(t, tale, onStock))
+		want := unserved(tale, tell(t, tale, route{newManager: kitManager(kit.WithMode(kit.Off))}))
+		all := slices.Concat(want[:]...)
+		var lookAt []time.Duration
+		for _, due := range all {
+			lookAt = append(lookAt, due+time.Second-1)
+		}
 		for _, withKit := range []bool{false, true} {
-			on, _ := judge(tale, true, tell(t, tale, route{newManager: kitManager(), kitBuilder: withKit}))
-			var lookAt []time.Duration
-			for key, stock := range runsIn(stockTrace) {
-				parted, _ := parting(on[key], stock)
-				lookAt = append(lookAt, parted+time.Second-1)
+			on, b := judge(tale, true, tell(t, tale, route{newManager: kitManager(), kitBuilder: withKit}))
+			if b != nil {
+				return b
 			}
-			stock, lost := audited(t, tale, withKit, lookAt)
-			if !reflect.DeepEqual(stock, runsIn(stockTrace)) {
-				return broken("Audit is stock", 0, "the runs are\n%v, and on stock\n%v", stock, runsIn(stockTrace))
+			runs, lost, n := audited(t, tale, withKit, lookAt)
+			if !reflect.DeepEqual(runs, stock) {
+				return broken("Audit is stock", 0, "the runs are\n%v, and on stock\n%v", runs, stock)
 			}
 			for key := range on {
 				parted, isLoss := parting(on[key], stock[key])
-				// The next may have taken its place among the examples.
-				hidden := slices.ContainsFunc(lost[key], func(due time.Duration) bool { return due > parted && due < parted+time.Second })
-				if hidden {
-					isLoss = slices.Contains(lost[key], parted)
+				if slices.Contains(want[key], parted) != isLoss || slices.ContainsFunc(want[key], func(due time.Duration) bool { return due < parted }) {
+					return broken("the ledger is On's", key, "On and stock part at %v, for a lost deadline: %t; the ledger has %v", parted, isLoss, want[key])
 				}
-				if slices.Contains(lost[key], parted) != isLoss || slices.ContainsFunc(lost[key], func(due time.Duration) bool { return due < parted }) {
-					return broken("the audit is exact", key, "with the kit's builder %t, On and stock part at %v, for a lost deadline: %t; the audit has %v", withKit, parted, isLoss, lost[key])
+				sure := shown(want[key], want[key])
+				if got := shown(lost[key], want[key]); !slices.Equal(got, sure) {
+					return broken("the audit is exact", key, "with the kit's builder %t, the audit has lost %v, and the ledger %v", withKit, got, sure)
 				}
-				for _, due := range lost[key] {
-					if due == parted {
-						first++
-					} else if later++; slices.ContainsFunc(on[key], func(r told) bool { return r.start <= due && due <= r.end }) {
-						served++
-					}
+				if slices.Contains(sure, parted) {
+					first++
 				}
+				compared += len(sure)
+			}
+			if n != int64(len(all)) {
+				return broken("the audit's count is exact", 0, "the audit counts %d lost deadlines of all keys, and the ledger has %v", n, want)
 			}
 		}
 		return nil
 	})
-	if t.Logf("%d first losses are exact; On serves %d of %d later ones at their time", first, served, later); first == 0 || served < later*2/3 {
+	t.Logf("%d losses are exact, and at %d of them On and stock first part", compared, first)
+	if first == 0 || compared == first {
 		t.Error("that is too few")
 	}
 }
@@ -176,6 +231,67 @@ func TestTheAuditPredictsTheRouteThatTheFlagWouldTurnOn(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestTheAuditBlamesAnErrorOnlyIfARunHasReturnedOne(t *testing.T) {
+	for name, c := range map[string]struct {
+		event  func(requests, reconcile.Request)
+		result reconcile.Result
+		err    error
+		want   shadow.Cause
+	}{
+		"a handler's rate-limited add": {event: requests.AddRateLimited, want: shadow.ByRateLimit},
+		"Requeue":                      {event: requests.Add, result: reconcile.Result{Requeue: true}, want: shadow.ByRateLimit}, //nolint:staticcheck // reconcilers still return it
+		"an error":                     {event: requests.Add, err: errDown, want: shadow.ByError},
+	} {
+		for _, tune := range []func(*manager.Options){workers(1), fifo} {
+			report := new(audit.Report)
+			playUnder(t, auditing(report), func(s *stage) {
+				events := handler.Funcs{CreateFunc: func(_ context.Context, _ event.CreateEvent, q requests) { c.event(q, request("app")) }}
+				s.run(s.controller().Watches(&corev1.ConfigMap{}, events), func(_ context.Context, _ string, n int) (reconcile.Result, error) {
+					if n == 2 {
+						return c.result, c.err
+					}
+					return map[int]reconcile.Result{1: {RequeueAfter: 10 * time.Minute}}[n], nil
+				})
+				s.create(app("app"))
+				s.until(time.Minute)
+				s.create(&corev1.ConfigMap{ObjectMeta: secret("app").ObjectMeta})
+				s.until(time.Hour)
+			}, tune)
+			if s := summaryOf(report); lostIn(s) != 1 || s.Lost[c.want].Deadlines != 1 {
+				t.Errorf("after %s, the report is wrong:\n%s", name, report)
+			}
+		}
+	}
+}
+
+func TestAFullAuditAddsNoMoreThanItsDocumentedMemory(t *testing.T) {
+	report := new(audit.Report)
+	heapUnder := func(with ...kit.Option) (used int64) {
+		playUnder(t, kitManager(with...), func(s *stage) {
+			before := heaptest.Live()
+			many := source.Func(func(_ context.Context, q requests) error {
+				for i := range shadow.MaxKeys + 10_000 {
+					q.Add(request(fmt.Sprint(i)))
+				}
+				return nil
+			})
+			polling := reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Result, error) {
+				return reconcile.Result{RequeueAfter: day}, nil
+			})
+			s.check(builder.ControllerManagedBy(s).For(app("")).WatchesRawSource(many).Complete(polling))
+			s.start()
+			s.until(time.Minute)
+			used = heaptest.Live() - before
+		}, fifo)
+		return used
+	}
+	added := heapUnder(kit.WithMode(kit.Audit), kit.WithReport(report)) - heapUnder(kit.WithMode(kit.Off))
+	t.Logf("it adds %d bytes", added)
+	if added > 28e6 || summaryOf(report).Runs != shadow.MaxKeys || !strings.Contains(report.String(), "These counts are partial") {
+		t.Errorf("that is too much, or the audit is not full:\n%s", report)
 	}
 }
 

@@ -477,8 +477,11 @@ func TestWithoutTheBrakeAndInAuditALoopRunsAsOnStockAndIsNamed(t *testing.T) {
 			t.Errorf("%s: %d runs, where stock makes %d, and the log has %q", name, n, stock, told)
 		}
 	}
-	if saved, reported := int64(stock-on), -summaryOf(report).ExtraRuns; reported < saved*98/100 || reported > saved*102/100 {
+	if saved, reported := int64(stock-on), summaryOf(report).SavedRuns; reported < saved*98/100 || reported > saved*102/100 {
 		t.Errorf("On saves %d runs, and the audit says %d", saved, reported)
+	}
+	if text := report.String(); !strings.Contains(text, "the same number of runs.\nIt would have saved") || strings.Contains(text, "gains nothing") {
+		t.Errorf("the report does not give the saving apart:\n%s", text)
 	}
 }
 

@@ -157,7 +157,7 @@ func TestTheAuditSaysWhatIsolationWouldBeWorth(t *testing.T) {
 		}
 		// Two of the six waited for their first runs too, when nobody could know that they are slow.
 		waited += 5*time.Minute - 4*time.Second + time.Second
-		want := fmt.Sprintf("For %v, every worker was in a run of 5s or more while other keys waited. Isolation would keep some of the 4", waited.Round(time.Second))
+		want := fmt.Sprintf("For %v, every worker was in a run of 5s or more while other keys waited. Isolation would add 1 worker to the 4", waited.Round(time.Second))
 		if text := report.String(); !strings.Contains(text, want) || strings.Count(text, `"/dead-`) != 5 || !strings.Contains(text, "And 1 more key") {
 			t.Errorf("the report lacks %q, or its keys:\n%s", want, text)
 		}
@@ -186,6 +186,34 @@ func TestTheAuditCountsRunsThatStillHangAndNoBacklogOfQuickOnes(t *testing.T) {
 				t.Errorf("with runs of %v, the report lacks %q:\n%s", takes, want, report)
 			}
 		}, workers(2), fifo)
+	}
+}
+
+func TestTheAuditNamesTheWorkersThatIsolationAdds(t *testing.T) {
+	for _, n := range []int{1, 2, 15, 16} {
+		hanging := func(with ...kit.Option) (runs int) {
+			playUnder(t, kitManager(with...), func(s *stage) {
+				s.runEither(false, func(ctx context.Context, _ string, _ int) (r reconcile.Result, _ error) {
+					sleep(ctx, day)
+					return r, nil
+				})
+				for i := range 20 {
+					s.create(app(fmt.Sprint(i)))
+				}
+				s.until(time.Hour)
+				runs = len(s.runsOf(""))
+			}, workers(n), fifo)
+			return runs
+		}
+		report, isolation := new(audit.Report), kit.WithIsolation(5*time.Second)
+		added := hanging(isolation) - hanging(isolation, kit.WithMode(kit.Audit), kit.WithReport(report))
+		want := fmt.Sprintf("Isolation would add %d worker", added)
+		if added == 0 {
+			want = "Isolation adds no worker"
+		}
+		if !strings.Contains(report.String(), want) {
+			t.Errorf("with %d workers, the report lacks %q:\n%s", n, want, report)
+		}
 	}
 }
 

@@ -20,7 +20,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/wakeq/wakeq/ctrlq/internal/control"
-	"github.com/wakeq/wakeq/ctrlq/internal/forecast"
 	"github.com/wakeq/wakeq/ctrlq/internal/stock"
 	"github.com/wakeq/wakeq/internal/shadow"
 	"github.com/wakeq/wakeq/queue"
@@ -118,11 +117,11 @@ func (u *unit[K]) configUnder(h *home) (cfg control.Config[K], workers int) {
 	}
 	cfg.Stock = u.stockQueue
 	if h.mode == Audit {
-		audited := forecast.Config{Name: u.name, FIFO: cfg.FIFO, Workers: u.workers, SlowAfter: cmp.Or(cfg.Queue.Slow.After, h.slowAfter, defaultSlowAfter)}
-		cfg.Audit = func() *forecast.Forecast[K] {
-			f := forecast.New[K](audited)
-			(*shadow.Set)(h.report).Add(f)
-			return f
+		audited := shadow.Config{Name: u.name, FIFO: cfg.FIFO, Kit: true, Workers: u.workers, SlowAfter: cmp.Or(cfg.Queue.Slow.After, h.slowAfter, defaultSlowAfter)}
+		cfg.Audit = func() *shadow.Tracker[K] {
+			t := shadow.New[K](audited)
+			(*shadow.Set)(h.report).Add(t)
+			return t
 		}
 	}
 	return cfg, u.workers

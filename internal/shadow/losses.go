@@ -14,9 +14,9 @@ const (
 	slight = time.Second
 )
 
-// Losses counts one queue's lost deadlines. Its times are since some epoch. The zero value
+// losses counts one queue's lost deadlines. The zero value
 // is empty, and a copy is not changed by later calls.
-type Losses[K comparable] struct {
+type losses[K comparable] struct {
 	lost     [Causes]Loss
 	slight   int64
 	examples [Causes][]example[K]
@@ -27,8 +27,8 @@ type example[K comparable] struct {
 	due, ran instant
 }
 
-// Lose counts a deadline that has passed with no run.
-func (l *Losses[K]) Lose(key K, cause Cause, due time.Duration) {
+// lose counts a deadline that has passed with no run.
+func (l *losses[K]) lose(key K, cause Cause, due instant) {
 	l.lost[cause].Deadlines++
 	all := slices.DeleteFunc(slices.Clone(l.examples[cause]), func(e example[K]) bool { return e.key == key })
 	all = append(all, example[K]{key, due, never})
@@ -36,8 +36,8 @@ func (l *Losses[K]) Lose(key K, cause Cause, due time.Duration) {
 	l.examples[cause] = all[:min(len(all), maxExamples)]
 }
 
-// Ran counts the key's first run after a deadline that Lose has been told of.
-func (l *Losses[K]) Ran(key K, cause Cause, due, now time.Duration) {
+// ran counts the key's first run after a deadline that lose has been told of.
+func (l *losses[K]) ran(key K, cause Cause, due, now instant) {
 	loss, late := &l.lost[cause], now-due
 	isIt := func(e example[K]) bool { return e.key == key && e.due == due }
 	all := slices.Clone(l.examples[cause])
@@ -56,9 +56,9 @@ func (l *Losses[K]) Ran(key K, cause Cause, due, now time.Duration) {
 	}
 }
 
-// Fill puts the losses into s, which has its Watched. It prints keys, and a key's String
+// fill puts the losses into s, which has its Watched. It prints keys, and a key's String
 // method is the user's code, so call it on a copy and with no lock held.
-func (l *Losses[K]) Fill(s *Summary, epoch time.Time) {
+func (l *losses[K]) fill(s *Summary, epoch time.Time) {
 	s.Lost, s.Slight = l.lost, l.slight
 	for cause, all := range l.examples {
 		for _, e := range all {

@@ -2,139 +2,182 @@ package shadow
 
 import (
 	"math"
+	"slices"
 	"time"
 )
 
 // An instant is a time since the Tracker was made.
 type instant = time.Duration
 
-// never is the time of a timer that is not armed.
 const never instant = math.MaxInt64
 
-func later(t instant, d time.Duration) instant {
-	if t > 0 && d > never-t {
-		return never
-	}
-	return t + d
-}
+func later(t instant, d time.Duration) instant { return t + min(d, never-max(t, 0)) }
 
-// sameDeadline is how far apart two requests for one deadline may fall. A controller
-// works out the delay afresh in each run, and from times that are whole seconds.
-const sameDeadline = time.Second
-
-// A kind is one of wakeq's timers. The stock queues have one timer for them all.
-type kind uint8
+// A name tells a key's timers apart. Those of handlers and of named deadlines follow the built-in ones.
+type name int32
 
 const (
-	after   kind = iota // AddAfter, or a handler's delayed add
-	requeue             // a RequeueAfter, on the priority queue
-	retry
-	kinds
+	retry   name = iota
+	echo         // a loop's empty echoes, while they wait
+	poll         // the kit's Poll
+	requeue      // a RequeueAfter or client-go's AddAfter, which a run that only wakeq makes may move
+	asked        // that deadline as the real calls have left it; it can be lost, but causes no run
+	reset        // the run that takes the place of those which a deletion has dropped
+	missed       // a deadline that has passed with no run, until the key next runs
 )
 
-// A record is what is known of one key.
+// builtIn has a zero byte in the names that are no trigger's, as a user may have those for deadlines.
+var builtIn = [...]string{retry: "retry", echo: "echo", poll: "poll", requeue: "requeue", asked: "\x00asked", reset: "\x00reset", missed: "\x00missed"}
+
+// A record is what is known of one key. The documented memory counts on its 96 bytes.
 type record struct {
-	stockAt   instant // the stock queue's timer
-	stockKind kind    // the request that armed it
-	stockDue  bool    // the stock queue owes the key a run
-	event     bool    // so would wakeq, whatever its timers do
+	// The stock queue:
+	stockAt  instant       // its one timer
+	dueSince instant       // never if it owes the key no run
+	since    instant       // when the latest run started, or if it has ended, when that was
+	delay    time.Duration // the limiter's latest answer
+	limited  int32         // how many of handlers' rate-limited adds the limiter has yet to tell of
+	counted  uint8         // how many failures had come before its latest answer
+	stockBy  Cause         // what has set the timer
+	running  bool
+	slow     bool // the latest run was
+	failing  bool // the limiter has yet to tell the delay of that run's retry
 
-	running    bool
-	forgot     bool // this run has called Forget
-	retryAsked bool // this run has asked for a retry
+	// The latest real run:
+	serves     causes
+	outcome    outcome
+	retryAsked bool // a rate-limited add has been made during it
+	forgot     bool // Forget has been called during it
+	stale      bool // the object has gone or come during it
+	periodic   bool // it has asked for the same delay as the last run that asked for any
 
-	timers [kinds]timer
-	// A retry is no deadline: once the key has run, nothing is lost with it.
-	pending [retry]deadline // asked for, and still to come
-	lost    [retry]deadline // passed with no run, and the key has not run since
+	// wakeq:
+	event    bool // one is pending, as it is on the stock queue
+	failures uint8
+	after    time.Duration // the delay that a run has last asked for
+	period   time.Duration // the poll's
+	timers   []timer
 }
 
-// A timer is one of wakeq's, and the latest request for it.
+// A timer is one of wakeq's.
 type timer struct {
-	at    instant
-	fired bool
+	at        instant
+	name      name
+	repeats   bool
+	ofHandler bool
 
-	// The request of the key's latest run. A run that only wakeq makes is taken to
-	// repeat it: a period counts from that run, and any other time stays as it is.
-	asked    bool
-	periodic bool // a retry, or the same delay twice in a row
-	askedFor instant
-	delay    time.Duration
+	real  bool  // a real run or handler has set it, so it can be lost
+	cause Cause // what it would be lost to; unblamed until the stock queue has given it up
 }
 
-type deadline struct {
-	at      instant
-	dropped bool  // the stock queue no longer has it
-	cause   Cause // ByEvent, until the run that the event caused has ended
-	settled bool  // cause is final
+const unblamed = Causes
+
+// causes say why wakeq would make a run.
+type causes struct{ event, echo, retry, deadline bool }
+
+// An outcome is how a run has ended.
+type outcome struct {
+	failed   bool // it has not succeeded
+	retry    bool // and needs a retry
+	requeued bool // though it has returned no error
 }
 
-var noDeadline = deadline{at: never}
+func (r *record) find(n name) int {
+	return slices.IndexFunc(r.timers, func(t timer) bool { return t.name == n })
+}
 
-func newRecord() *record {
-	r := &record{stockAt: never}
-	for k := range r.timers {
-		r.timers[k].at = never
+func (r *record) cancel(n name) {
+	r.timers = slices.DeleteFunc(r.timers, func(t timer) bool { return t.name == n })
+}
+
+// arm sets a timer, unless that has a nearer time to come. One that has fired stays beside it.
+func (r *record) arm(now instant, t timer) {
+	t.cause = unblamed
+	switch i := slices.IndexFunc(r.timers, func(old timer) bool { return old.name == t.name && (old.at > now || t.at <= now) }); {
+	case i < 0 && len(r.timers) == cap(r.timers):
+		r.timers = slices.Concat(r.timers, []timer{t}) // append would double it
+	case i < 0:
+		r.timers = append(r.timers, t)
+	case t.at <= r.timers[i].at:
+		r.timers[i] = t
 	}
-	for k := range r.pending {
-		r.pending[k], r.lost[k] = noDeadline, noDeadline
-	}
-	return r
 }
 
-// arm sets a timer as wakeq does: a RequeueAfter replaces, and otherwise the nearer time stays.
-func (r *record) arm(k kind, at instant) {
-	t := &r.timers[k]
-	if k == requeue {
-		t.at, t.fired = at, false
-		return
+// next returns when the first timer fires. A poll waits for the retry.
+func (r *record) next() instant {
+	at, failing := never, r.find(retry) >= 0
+	for _, t := range r.timers {
+		if t.name != missed && (!t.repeats || !failing) {
+			at = min(at, t.at)
+		}
 	}
-	t.at = min(t.at, at)
+	return at
 }
 
-// drop notes that the stock queue has given up its timer, and with it every pending deadline.
-func (r *record) drop(cause Cause) {
-	r.stockAt = never
-	for k := range r.pending {
-		if d := &r.pending[k]; d.at != never && !d.dropped {
-			d.dropped, d.cause, d.settled = true, cause, cause != ByEvent
+// serve fires the timers that are due at now, and returns their causes. Unless the stock queue
+// runs the key too, it leaves the real deadlines among them as missed, and tells each one's cause to lose.
+func (r *record) serve(now instant, lose func(Cause)) (c causes) {
+	c.event, r.event = r.event, false
+	kept := r.timers[:0]
+	for _, t := range r.timers {
+		if t.at > now || t.name == missed {
+			kept = append(kept, t)
+			continue
+		}
+		switch t.name {
+		case asked:
+		case reset:
+			c.event = true
+		case echo:
+			c.echo = true
+		case retry:
+			c.retry = true
+		default:
+			c.deadline = true
+		}
+		switch {
+		case t.real && !r.running:
+			cause := min(t.cause, ByEvent)
+			lose(cause)
+			kept = append(kept, timer{name: missed, at: now, cause: cause})
+		case t.repeats && !t.real:
+			t.at = later(now, r.period-(now-t.at)%r.period)
+			kept = append(kept, t)
+		}
+	}
+	r.timers = kept
+	return c
+}
+
+// blame notes the cause on each deadline that the stock queue lacks. The first cause stays, unless an error
+// follows: a run that succeeds might have asked for the deadline again.
+func (r *record) blame(cause Cause) {
+	for i := range r.timers {
+		if t := &r.timers[i]; t.real && t.at != r.stockAt && (t.cause == unblamed || cause == ByError) {
+			t.cause = cause
 		}
 	}
 }
 
-// nextTimer returns the time of the first of wakeq's timers.
-func (r *record) nextTimer() instant {
-	return min(r.timers[after].at, r.timers[requeue].at, r.timers[retry].at)
-}
-
-// takeFirings reports whether any of wakeq's timers has fired, and clears the firings.
-func (r *record) takeFirings() (fired bool) {
-	for k := range r.timers {
-		fired = fired || r.timers[k].fired
-		r.timers[k].fired = false
-	}
-	return fired
-}
-
-// repeatRequests stands in for a run at now that only wakeq makes.
-func (r *record) repeatRequests(now instant) {
-	for k := range kinds {
-		switch t := &r.timers[k]; {
-		case !t.asked:
-		case t.periodic:
-			r.arm(k, later(now, t.delay))
-		case t.askedFor > now:
-			r.arm(k, t.askedFor)
+// dropped counts the deadlines that the stock queue has given up, and whose time is still to come.
+func (r *record) dropped(now instant) (n int64) {
+	for _, t := range r.timers {
+		if t.real && t.cause != unblamed && t.at > now && t.at != never {
+			n++
 		}
 	}
+	return n
 }
 
 // quiet reports whether neither queue has anything in hand for the key.
 func (r *record) quiet() bool {
-	return !r.running && !r.stockDue && r.stockAt == never && r.nextTimer() == never &&
-		r.pending[after].at == never && r.pending[requeue].at == never
+	return !r.running && !r.failing && r.limited == 0 && r.dueSince == never && r.stockAt == never && r.next() == never
 }
 
-func (r *record) awaitsLateRun() bool {
-	return r.lost[after].at != never || r.lost[requeue].at != never
+// waitingSince returns when the key began to wait for a worker, or never. A slow key does not count, as isolation would give it none.
+func (r *record) waitingSince() instant {
+	if r.running || r.slow {
+		return never
+	}
+	return max(r.dueSince, r.since)
 }

@@ -9,7 +9,7 @@ import (
 // that keeps starting and stopping controllers does not grow.
 const maxShutDown = 32
 
-// A Member is a Tracker, or anything else that follows one queue.
+// A Member is a Tracker of any type of key.
 type Member interface {
 	Summary() Summary
 	IsShutDown() bool

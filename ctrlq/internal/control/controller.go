@@ -13,10 +13,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
-	"github.com/wakeq/wakeq/ctrlq/internal/forecast"
 	"github.com/wakeq/wakeq/ctrlq/internal/shrink"
 	"github.com/wakeq/wakeq/ctrlq/internal/stock"
 	"github.com/wakeq/wakeq/internal/hook"
+	"github.com/wakeq/wakeq/internal/shadow"
 	"github.com/wakeq/wakeq/internal/table"
 	"github.com/wakeq/wakeq/queue"
 	"github.com/wakeq/wakeq/ratelimit"
@@ -36,7 +36,7 @@ type Config[K comparable] struct {
 
 	// Stock, unless it is nil, makes the queue that hands out the keys. Audit is then told of it, unless that is nil.
 	Stock stock.QueueMaker[K]
-	Audit func() *forecast.Forecast[K]
+	Audit func() *shadow.Tracker[K]
 
 	Slots   *slots.Set // or nil
 	Cluster Cluster    // or nil, and then no awaited object ever changes

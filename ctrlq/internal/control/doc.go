@@ -5,5 +5,5 @@
 // A [Controller] has one record for each such key, behind one lock, and one function ends a run.
 // The queue behind it is an engine: wakeq's in the mode on, and otherwise the stock one.
 //
-// It imports queue, slots, echo, forecast, stock and controller-runtime, but not its manager.
+// It imports queue, slots, echo, shadow, stock and controller-runtime, but not its manager.
 package control

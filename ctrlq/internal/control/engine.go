@@ -5,8 +5,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
-	"github.com/wakeq/wakeq/ctrlq/internal/forecast"
 	"github.com/wakeq/wakeq/internal/hook"
+	"github.com/wakeq/wakeq/internal/shadow"
 	"github.com/wakeq/wakeq/queue"
 )
 
@@ -46,6 +46,6 @@ type engine[K comparable] interface {
 
 // A call is one of a Run's methods that plan a later run.
 type call struct {
-	forecast.Call
+	shadow.Call
 	policy queue.Policy
 }

@@ -1,46 +1,47 @@
 package control
 
 import (
+	"errors"
 	"slices"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
-	"github.com/wakeq/wakeq/ctrlq/internal/forecast"
 	"github.com/wakeq/wakeq/internal/hook"
+	"github.com/wakeq/wakeq/internal/shadow"
 	"github.com/wakeq/wakeq/queue"
 )
 
 // onStock is the engine of the modes audit and off. It makes the calls on the stock queue that the
-// controller would have made, and tells a forecast of each.
+// controller would have made, and tells the audit of each.
 type onStock[K comparable] struct {
 	*Controller[K]
 	stock       workqueue.TypedRateLimitingInterface[K]
 	prioritized priorityqueue.PriorityQueue[K] // the same, or nil if it is client-go's
-	forecast    *forecast.Forecast[K]          // or nil, whose methods do nothing
+	tracker     *shadow.Tracker[K]             // or nil, whose methods do nothing
 }
 
 func (e *onStock[K]) Open(name string) {
 	var limiter workqueue.TypedRateLimiter[K] = e.limiter
 	if e.cfg.Audit != nil {
-		e.forecast = e.cfg.Audit()
-		limiter = auditedLimiter[K]{limiter, e.forecast}
+		e.tracker = e.cfg.Audit()
+		limiter = shadow.Limiter[K]{TypedRateLimiter: limiter, Tracker: e.tracker}
 	}
 	e.stock = e.cfg.Stock(name, limiter)
 	e.prioritized, _ = e.stock.(priorityqueue.PriorityQueue[K])
 }
 
 func (e *onStock[K]) Close() {
-	e.forecast.ShutDown()
+	e.tracker.ShutDown()
 	e.stock.ShutDown()
 }
 
 func (e *onStock[K]) Due() int                { return e.stock.Len() }
 func (e *onStock[K]) Facts(K) (f hook.Facts)  { return f }
-func (e *onStock[K]) Begin(r *record[K]) bool { return e.forecast.Started(r.key) }
-func (e *onStock[K]) Afresh(key K)            { e.forecast.Afresh(key) }
-func (e *onStock[K]) Retract(key K)           { e.forecast.Retract(key) }
+func (e *onStock[K]) Begin(r *record[K]) bool { return e.tracker.Started(r.key) }
+func (e *onStock[K]) Afresh(key K)            { e.tracker.Forget(key) }
+func (e *onStock[K]) Retract(key K)           { e.tracker.Retract(key) }
 
 func (e *onStock[K]) Next() (w queue.Work[K], ok bool) {
 	var shutdown bool
@@ -67,26 +68,26 @@ func (e *onStock[K]) add(key K, o priorityqueue.AddOpts) {
 }
 
 func (e *onStock[K]) Event(key K, _ *trigger[K], priority int, _ bool) {
-	e.forecast.Add(key, "", forecast.Add{})
+	e.tracker.Add(key)
 	e.add(key, priorityqueue.AddOpts{Priority: &priority})
 }
 
 func (e *onStock[K]) Postpone(key K, d time.Duration, priority int) {
-	e.forecast.Postpone(key, d)
+	e.tracker.Postpone(key, d)
 	e.add(key, priorityqueue.AddOpts{Priority: &priority})
 }
 
 func (e *onStock[K]) Delay(r *record[K], s *Source[K], o priorityqueue.AddOpts) *trigger[K] {
-	e.forecast.Add(r.key, s.timers.name, forecast.Add{After: o.After, RateLimited: o.RateLimited})
+	e.tracker.Delay(r.key, s.timers.name, o.After, o.RateLimited)
 	e.add(r.key, o)
 	return &s.timers
 }
 
 func (e *onStock[K]) Drop(r *record[K], t *trigger[K], priority int, always bool) (fired bool) {
-	e.forecast.Dropped(r.key, t.name == eventNames[deleted])
 	if always {
 		e.Event(r.key, t, priority, true)
 	}
+	e.tracker.Dropped(r.key)
 	return always
 }
 
@@ -113,8 +114,9 @@ func (e *onStock[K]) End(r *record[K]) (more bool) {
 	case result.Err == nil:
 		o.After = nearest(run.calls, max(result.After, 0))
 	}
-	e.forecast.Returned(r.key, forecast.Ending{
-		Failed: result.Err != nil, Retry: result.Retry, After: result.After, StockAfter: o.After, Calls: run.calls,
+	e.tracker.Returned(r.key, shadow.Ending{
+		Failed: result.Err != nil, Retry: result.Retry, Requeued: errors.Is(result.Err, hook.ErrRequeued),
+		After: result.After, StockAfter: o.After, Calls: run.calls,
 	})
 	if more = o.RateLimited || o.After > 0; more {
 		e.add(r.key, o)
@@ -124,25 +126,12 @@ func (e *onStock[K]) End(r *record[K]) (more bool) {
 }
 
 // nearest returns the time until the first timer that the calls leave, and at least 1ns. It returns after if that is nearer and not 0.
-func nearest(calls []forecast.Call, after time.Duration) time.Duration {
+func nearest(calls []shadow.Call, after time.Duration) time.Duration {
 	for i, c := range calls {
-		cancels := func(later forecast.Call) bool { return later.Cancel && (later.Name == "" || later.Name == c.Name) }
+		cancels := func(later shadow.Call) bool { return later.Cancel && (later.Name == "" || later.Name == c.Name) }
 		if c.Set && (after == 0 || c.Left < after) && !slices.ContainsFunc(calls[i+1:], cancels) {
 			after = max(c.Left, 1)
 		}
 	}
 	return after
-}
-
-// An auditedLimiter tells a forecast the delay of each retry, which no call on the queue shows.
-type auditedLimiter[K comparable] struct {
-	workqueue.TypedRateLimiter[K]
-	forecast *forecast.Forecast[K]
-}
-
-func (l auditedLimiter[K]) When(key K) time.Duration {
-	failures := l.NumRequeues(key)
-	d := l.TypedRateLimiter.When(key)
-	l.forecast.Counted(key, failures, d)
-	return d
 }

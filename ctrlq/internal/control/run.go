@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/wakeq/wakeq/ctrlq/internal/echo"
-	"github.com/wakeq/wakeq/ctrlq/internal/forecast"
 	"github.com/wakeq/wakeq/ctrlq/internal/stock"
+	"github.com/wakeq/wakeq/internal/shadow"
 	"github.com/wakeq/wakeq/queue"
 	"github.com/wakeq/wakeq/slots"
 )
@@ -106,16 +106,16 @@ func (r *Run[K]) Waited() time.Duration {
 
 // After implements AnyRun.
 func (r *Run[K]) After(name string, d time.Duration, policy queue.Policy) {
-	r.plan(call{forecast.Call{Name: name, Cancel: policy == queue.Replace, Set: true, Left: max(d, 0)}, policy})
+	r.plan(call{shadow.Call{Name: name, Cancel: policy == queue.Replace, Set: true, Left: max(d, 0)}, policy})
 }
 
 // Cancel implements AnyRun.
-func (r *Run[K]) Cancel(name string) { r.plan(call{Call: forecast.Call{Name: name, Cancel: true}}) }
+func (r *Run[K]) Cancel(name string) { r.plan(call{Call: shadow.Call{Name: name, Cancel: true}}) }
 
 // Poll implements AnyRun.
 func (r *Run[K]) Poll(period time.Duration) {
 	period = max(period, 0)
-	r.plan(call{Call: forecast.Call{Name: "poll", Cancel: true, Set: period > 0, Left: period, Period: period}})
+	r.plan(call{Call: shadow.Call{Name: "poll", Cancel: true, Set: period > 0, Left: period, Period: period}})
 }
 
 // Remove implements AnyRun.

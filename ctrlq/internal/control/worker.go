@@ -5,7 +5,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
-	"github.com/wakeq/wakeq/ctrlq/internal/forecast"
+	"github.com/wakeq/wakeq/internal/shadow"
 	"github.com/wakeq/wakeq/queue"
 )
 
@@ -33,7 +33,7 @@ type runState[K comparable] struct {
 	inference
 
 	// The reconciler's calls, on the stock queue, and when it made each.
-	calls []forecast.Call
+	calls []shadow.Call
 	made  []time.Time
 }
 

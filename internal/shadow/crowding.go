@@ -1,4 +1,4 @@
-package forecast
+package shadow
 
 import (
 	"cmp"
@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sort"
 	"time"
-
-	"github.com/wakeq/wakeq/internal/shadow"
 )
 
 // crowding finds the times at which every worker was in a slow run while other keys waited.
@@ -39,6 +37,9 @@ const (
 )
 
 func (c *crowding[K]) start(key K, now instant) {
+	if c.workers == 0 {
+		return
+	}
 	c.running[key] = now
 	if len(c.running) != c.workers {
 		return
@@ -103,26 +104,26 @@ func (c *crowding[K]) snapshot(now instant) crowding[K] {
 }
 
 // summary prints keys, and a key's String method is the user's code, so call it on a snapshot with no lock held.
-func (c *crowding[K]) summary(now instant) shadow.Crowding {
-	sum := shadow.Crowding{Workers: c.workers, SlowAfter: c.after, For: c.earlier}
+func (c *crowding[K]) summary(now instant) Crowding {
+	sum := Crowding{For: c.earlier}
 	for _, s := range c.spans {
 		sum.For += s.counted(0, now)
 	}
-	held := map[K]shadow.SlowKey{}
+	held := map[K]SlowKey{}
 	for _, run := range c.slow {
 		var d time.Duration
 		for i := c.firstEndingAfter(run.from); i < len(c.spans) && c.spans[i].from < run.to; i++ {
 			d += c.spans[i].counted(run.from, run.to)
 		}
 		if old := held[run.key]; d > 0 {
-			held[run.key] = shadow.SlowKey{Runs: old.Runs + 1, Held: old.Held + d}
+			held[run.key] = SlowKey{Runs: old.Runs + 1, Held: old.Held + d}
 		}
 	}
 	for key, k := range held {
 		k.Key = fmt.Sprint(key)
 		sum.Keys = append(sum.Keys, k)
 	}
-	slices.SortFunc(sum.Keys, func(a, b shadow.SlowKey) int { return cmp.Or(cmp.Compare(b.Held, a.Held), cmp.Compare(a.Key, b.Key)) })
+	slices.SortFunc(sum.Keys, func(a, b SlowKey) int { return cmp.Or(cmp.Compare(b.Held, a.Held), cmp.Compare(a.Key, b.Key)) })
 	sum.SlowKeys, sum.Keys = len(sum.Keys), sum.Keys[:min(len(sum.Keys), maxSlowKeys)]
 	return sum
 }
