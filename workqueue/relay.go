@@ -84,6 +84,8 @@ type relayed[T comparable] interface {
 	limited(TypedRateLimiter[T]) TypedRateLimitingInterface[T]
 }
 
+var _ relayed[int] = (*relay[int])(nil)
+
 // A limitedRelay is a relay with retries.
 type limitedRelay[T comparable] struct {
 	*relay[T]
