@@ -72,6 +72,7 @@ type ledger struct {
 
 type account struct {
 	owed, timers map[string]time.Duration // since when, and for when
+	kept         map[string]bool          // the timers that stock would have lost
 	failures     int
 	started      int // runs
 
@@ -91,7 +92,7 @@ var ofObject = []string{"own", "requeue", "expiry", "retry"}
 func judge(t tale, lifecycle bool, trace []entry) ([taleKeys][]told, *breach) {
 	l := &ledger{tale: t, lifecycle: lifecycle, runs: runsIn(trace), now: taleStart}
 	for key := range l.accounts {
-		l.accounts[key] = account{owed: map[string]time.Duration{}, timers: map[string]time.Duration{}}
+		l.accounts[key] = account{owed: map[string]time.Duration{}, timers: map[string]time.Duration{}, kept: map[string]bool{}}
 	}
 	for _, e := range append(slices.Clone(trace), entry{at: taleLength}) {
 		if b := l.pass(e.at); b != nil {
@@ -147,9 +148,9 @@ func (a *account) cancel(name string) (had bool) {
 	return armed || owed
 }
 
-// cancelRetry spares one that a handler has asked for during this run.
-func (a *account) cancelRetry() {
-	if !a.limited {
+// cancelRetry spares one that a handler has asked for during this run. client-go's queue can cancel none.
+func (a *account) cancelRetry(fifo bool) {
+	if !a.limited && !fifo {
 		a.cancel("retry")
 	}
 }
@@ -162,7 +163,14 @@ func (l *ledger) enter(e entry) *breach {
 	case "event":
 		a.owe("event", e.at)
 	case "delayed":
-		a.nearer(map[bool]string{true: e.name, false: "after"}[l.lifecycle], e.at+e.d)
+		// It does not merge into a nearer one that stock has lost.
+		name := map[bool]string{true: e.name, false: "after"}[l.lifecycle]
+		if at, armed := a.timers[name]; armed && a.kept[name] && at < e.at+e.d {
+			a.nearer("kept", at)
+			delete(a.timers, name)
+		}
+		delete(a.kept, name)
+		a.nearer(name, e.at+e.d)
 	case "rate-limited":
 		if a.running && !a.limited && !l.fifo && !l.runs[e.key][a.started-1].forDeadlines() {
 			a.cancel("retry")
@@ -181,6 +189,9 @@ func (l *ledger) enter(e entry) *breach {
 			r.causes = append(r.causes, name)
 		}
 		_, r.retryPending = a.timers["retry"]
+		for name := range a.timers {
+			a.kept[name] = !l.fifo
+		}
 		r.afresh, a.afresh, a.running = a.afresh, false, true
 		clear(a.owed)
 		a.started++
@@ -233,9 +244,9 @@ func (l *ledger) end(a *account, e entry, r told) {
 			a.owe("own", e.at)
 		}
 	case e.what == "gave up":
-		a.cancelRetry()
+		a.cancelRetry(l.fifo)
 	case e.what == "succeeded":
-		a.cancelRetry()
+		a.cancelRetry(l.fifo)
 		a.failures = 0
 		if e.d > 0 && !l.fifo {
 			a.cancel("requeue")
@@ -245,9 +256,7 @@ func (l *ledger) end(a *account, e entry, r told) {
 		}
 	case r.forDeadlines() && (armed || fired):
 	default:
-		if !l.fifo {
-			a.cancelRetry()
-		}
+		a.cancelRetry(l.fifo)
 		a.nearer("retry", e.at+l.backoff.delay(a.failures))
 		a.failures++
 	}

@@ -13,6 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/wakeq/wakeq/ctrlq/kit"
 )
 
 // outage fails from one time until another. The first run asks for one after requeue.
@@ -131,6 +133,35 @@ func TestWithThePriorityQueueOffAnAddAfterOfNoTimeCountsAsARetryAsOnStock(t *tes
 	}, fifo)
 	if stock != 1 || ours != 1 {
 		t.Errorf("stock counts %v, and the kit %v", stock, ours)
+	}
+}
+
+func TestADelayedAddDoesNotMergeIntoOneThatStockHasLost(t *testing.T) {
+	playUnder(t, kitManager(), func(s *stage) {
+		s.check(builder.ControllerManagedBy(s).For(app("")).Watches(secret(""), toApp).Complete(s.recorded(nothing)))
+		s.start()
+		s.create(secret("10m"))
+		s.create(app("app"))
+		s.create(secret("20m"))
+		s.create(secret("30m")) // which merges into the second, as on stock
+		s.until(day)
+		s.wantRuns("0s create", "10m0s add", "20m0s Secret")
+	})
+}
+
+func TestWithThePriorityQueueOffARetryOutlastsASuccessAsOnStockUnlessItWouldHoldAPoll(t *testing.T) {
+	for polling, want := range map[bool][]time.Duration{false: {0, time.Second, time.Minute}, true: {0, time.Second, 11 * time.Second}} {
+		play(t, func(s *stage) {
+			s.run(s.controller().WithOptions(backingOff(time.Minute, time.Hour)), func(ctx context.Context, _ string, n int) (r reconcile.Result, _ error) {
+				kit.RunFrom(ctx).Poll(map[bool]time.Duration{true: 10 * time.Second}[polling && n == 2])
+				return r, map[int]error{1: errDown}[n]
+			})
+			s.create(app("app"))
+			s.until(time.Second)
+			s.update(app("app"))
+			s.until(day)
+			s.wantTimes("app", want...)
+		}, fifo)
 	}
 }
 

@@ -168,8 +168,8 @@ type script func(ctx context.Context, name string, n int) (reconcile.Result, err
 
 func nothing(context.Context, string, int) (reconcile.Result, error) { return reconcile.Result{}, nil }
 
-func (s *stage) recorded(play script) reconcile.Reconciler {
-	counts := map[string]int{}
+// parked keeps each run of r going until the manager has stopped, once the test is over.
+func (s *stage) parked(r reconcile.Reconciler) reconcile.Reconciler {
 	return reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 		defer func() {
 			if s.stopping.Load() {
@@ -177,13 +177,20 @@ func (s *stage) recorded(play script) reconcile.Reconciler {
 				time.Sleep(time.Second)
 			}
 		}()
+		return r.Reconcile(ctx, req)
+	})
+}
+
+func (s *stage) recorded(play script) reconcile.Reconciler {
+	counts := map[string]int{}
+	return s.parked(reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 		s.mu.Lock()
 		s.runs = append(s.runs, run{time.Since(s.epoch), req.Name, kit.RunFrom(ctx).Reason.String()})
 		counts[req.Name]++
 		n := counts[req.Name]
 		s.mu.Unlock()
 		return play(ctx, req.Name, n)
-	})
+	}))
 }
 
 // controller is the kit's builder for Deployments, and for Secrets of the same name.

@@ -15,6 +15,10 @@ import (
 type onWakeq[K comparable] struct {
 	*Controller[K]
 	sink *sink // or nil
+
+	// Under the Controller's lock:
+	delays bool // some handler has made a delayed add
+	polls  bool // some run has asked for a poll
 }
 
 func (e *onWakeq[K]) Open(name string) {
@@ -29,7 +33,6 @@ func (e *onWakeq[K]) Open(name string) {
 
 func (e *onWakeq[K]) Close()                 { e.Native.ShutDown() }
 func (e *onWakeq[K]) Facts(key K) hook.Facts { return e.hook.Facts(key) }
-func (e *onWakeq[K]) Begin(*record[K]) bool  { return true }
 func (e *onWakeq[K]) Afresh(key K)           { e.Native.Forget(key) }
 func (e *onWakeq[K]) Retract(key K)          { e.names.echo.Cancel(key) }
 
@@ -77,9 +80,32 @@ func (e *onWakeq[K]) Delay(r *record[K], s *Source[K], o priorityqueue.AddOpts) 
 	policy := queue.Earliest
 	if e.cfg.Queue.Policy != nil {
 		policy = e.cfg.Queue.Policy(r.key)
+	} else if r.kept&s.timers.set != 0 {
+		e.makeWay(r, &s.timers, o.After, priority)
 	}
+	e.delays = true
 	s.timers.WithPriority(priority).After(r.key, o.After, policy)
 	return &s.timers
+}
+
+// Begin notes which delayed adds the priority queue would lose at this hand-out.
+func (e *onWakeq[K]) Begin(r *record[K]) bool {
+	if e.delays && !e.cfg.FIFO {
+		r.kept = e.Facts(r.key).Armed & hook.Set(e.names.ofAdds.Load())
+	}
+	return true
+}
+
+// makeWay moves a delayed add that only wakeq has kept to the timer of "add", which has no other use, if a later one
+// is about to be set. That would otherwise merge into it, and miss the run that stock makes.
+func (e *onWakeq[K]) makeWay(r *record[K], t *trigger[K], d time.Duration, priority int) {
+	r.kept &^= t.set
+	for _, timer := range e.Native.Explain(r.key).Timers {
+		if timer.Trigger == t.name && timer.When.Sub(e.Native.Now()) < d {
+			e.names.add.WithPriority(priority).At(r.key, timer.When, queue.Earliest)
+			t.WithPriority(priority).After(r.key, d, queue.Replace)
+		}
+	}
 }
 
 func (e *onWakeq[K]) Drop(r *record[K], t *trigger[K], priority int, always bool) (fired bool) {
@@ -101,6 +127,7 @@ func (e *onWakeq[K]) Plan(_ *record[K], w *queue.Work[K], c call) {
 	case c.Name == "":
 		e.Native.Remove(w.Key)
 	case c.Period > 0:
+		e.polls = true
 		e.hook.ShareTurns()
 		e.names.poll.WithPriority(e.rank(Low)).Every(w.Key, c.Period)
 	case c.Set:
@@ -113,6 +140,9 @@ func (e *onWakeq[K]) Plan(_ *record[K], w *queue.Work[K], c call) {
 func (e *onWakeq[K]) End(r *record[K]) (more bool) {
 	run := r.run
 	r.limited = r.limited && run.retryAsked
+	if r.kept != 0 {
+		r.kept &= e.Facts(r.key).Armed
+	}
 	switch {
 	case run.stale:
 		e.hook.Abandon(r.key, run.result.Err)
@@ -138,8 +168,19 @@ func (e *onWakeq[K]) conclude(r *record[K]) {
 	if (r.gone || !e.lifecycle) && run.handle != nil && !run.polled && run.Reason.Has("poll") {
 		e.names.poll.Cancel(r.key)
 	}
-	if run.result.Err != nil && !run.retryAsked {
+	// client-go's queue cannot take a retry back, and so still makes that run. It would hold up a poll or a gate, which stock lacks.
+	keeps := e.cfg.FIFO && !e.cfg.Shares && !e.polls
+	switch {
+	case run.result.Err == nil && keeps:
+		e.hook.Abandon(r.key, nil)
+		return
+	case run.result.Err == nil || run.retryAsked:
+	case !keeps:
 		e.names.retry.Cancel(r.key) // also one that the reconciler has set on the native queue
+	default:
+		if f := e.Facts(r.key); (f.Armed|f.Pending)&e.names.retry.set != 0 {
+			e.keepRetry(r, f, 0)
+		}
 	}
 	e.hook.GiveUp(r.key, run.result.Err)
 }
@@ -163,23 +204,22 @@ func (e *onWakeq[K]) requeue(key K, d time.Duration, priority int, explicit bool
 // retryFailure sets the retry of a run that has failed. The stock queue might not have made a run
 // that only deadlines have caused, so its failure leaves a pending retry and the count alone.
 func (e *onWakeq[K]) retryFailure(r *record[K], priority int) {
-	f, retry := e.Facts(r.key), e.names.retry
-	if !e.forDeadlines(f) || (f.Armed|f.Pending)&retry.set == 0 {
+	if f := e.Facts(r.key); e.forDeadlines(f) && (f.Armed|f.Pending)&e.names.retry.set != 0 {
+		e.keepRetry(r, f, priority)
+	} else {
 		e.askRetry(r, e.limiter.When(r.key), priority)
-		return
 	}
-	r.run.retryAsked = true
-	keepPending(r.key, retry.WithPriority(priority), f.Armed&retry.set != 0)
 }
 
-// keepPending asks for a trigger's run again, and moves nothing. Under Earliest an armed timer is
-// nearer than the end of time, and a deadline of now merges with a firing.
-func keepPending[K comparable](key K, t queue.Trigger[K], armed bool) {
+// keepRetry makes a running key's pending retry outlast the run, by asking for it again in a way that moves nothing.
+// Under Earliest an armed timer is nearer than the end of time, and a deadline of now merges with a firing.
+func (e *onWakeq[K]) keepRetry(r *record[K], f hook.Facts, priority int) {
 	d := time.Duration(0)
-	if armed {
+	if f.Armed&e.names.retry.set != 0 {
 		d = math.MaxInt64
 	}
-	t.After(key, d, queue.Earliest)
+	r.run.retryAsked = true
+	e.names.retry.WithPriority(priority).After(r.key, d, queue.Earliest)
 }
 
 // askRetry makes a rate-limited add, which no outcome of a run in progress cancels.

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wakeq/wakeq/internal/hook"
 	"github.com/wakeq/wakeq/internal/table"
 )
 
@@ -17,6 +18,7 @@ type record[K comparable] struct {
 	tenant string       // while its object exists, and for the runs that follow
 
 	failedAt time.Time // of a run that has just failed, if none of its writes was seen
+	kept     hook.Set  // the triggers of the delayed adds that the priority queue would have lost
 	gone     bool      // its object has been deleted, and it has runs to come
 	limited  bool      // a handler has asked for the retry, and no run has served that
 	lingers  bool      // it is in records.lingering
@@ -79,7 +81,7 @@ func (rs *records[K]) need(key K) *record[K] {
 
 // tidy frees a record that says nothing, after which r is void.
 func (rs *records[K]) tidy(r *record[K]) {
-	if r.run != nil || r.notes != nil || r.waits != nil || r.tenant != "" || r.gone || r.limited || r.lingers {
+	if r.run != nil || r.notes != nil || r.waits != nil || r.tenant != "" || r.kept != 0 || r.gone || r.limited || r.lingers {
 		return
 	}
 	if rs.peeked {
