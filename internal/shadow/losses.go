@@ -14,8 +14,8 @@ const (
 	slight = time.Second
 )
 
-// losses counts one queue's lost deadlines. The zero value
-// is empty, and a copy is not changed by later calls.
+// losses counts one queue's lost deadlines. The zero value is empty,
+// and a copy is not changed by later calls.
 type losses[K comparable] struct {
 	lost     [Causes]Loss
 	slight   int64

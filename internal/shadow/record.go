@@ -114,8 +114,8 @@ func (r *record) next() instant {
 	return at
 }
 
-// serve fires the timers that are due at now, and returns their causes. Unless the stock queue
-// runs the key too, it leaves the real deadlines among them as missed, and tells each one's cause to lose.
+// serve fires the timers that are due at now, and returns their causes. Unless a real run has started, it leaves
+// the real deadlines among them as missed, and tells each one's cause to lose, which may otherwise be nil.
 func (r *record) serve(now instant, lose func(Cause)) (c causes) {
 	c.event, r.event = r.event, false
 	kept := r.timers[:0]
