@@ -68,7 +68,7 @@ func audited(t *testing.T, tale tale, withKit bool, lookAt []time.Duration) (run
 func unserved(t tale, trace []entry) (lost [taleKeys][]time.Duration) {
 	l := &ledger{tale: t, lifecycle: true, runs: runsIn(trace), now: taleStart}
 	for key := range l.accounts {
-		l.accounts[key] = account{owed: map[string]time.Duration{}, timers: map[string]time.Duration{}}
+		l.accounts[key] = account{owed: map[string]time.Duration{}, timers: map[string]time.Duration{}, kept: map[string]bool{}}
 	}
 	for _, e := range append(slices.Clone(trace), entry{at: taleLength}) {
 		for key := range l.accounts {
@@ -113,7 +113,7 @@ func shown(times, all []time.Duration) []time.Duration {
 // first loss is compared with On's own runs, and every loss with the ledger, which On must satisfy on the same tale.
 func TestTheAuditChangesNothingAndItsLostDeadlinesAreThoseThatOnServes(t *testing.T) {
 	var first, compared int
-	forEachTale(t, func(tale tale) *breach {
+	check := func(tale tale) *breach {
 		if !tale.comparable() {
 			return nil
 		}
@@ -152,10 +152,19 @@ func TestTheAuditChangesNothingAndItsLostDeadlinesAreThoseThatOnServes(t *testin
 			}
 		}
 		return nil
-	})
+	}
+	forEachTale(t, check)
 	t.Logf("%d losses are exact, and at %d of them On and stock first part", compared, first)
 	if first == 0 || compared == first {
 		t.Error("that is too few")
+	}
+	// A run finds the new object before its event has come, while a handler's deadline from before the deletion is pending.
+	recreated := tale{fifo: true, workers: taleKeys, listed: 1, backoff: backoffs[0], lags: [3]time.Duration{170 * time.Millisecond, 3, 7}, steps: []step{
+		{0, 0, "poll", 10 * time.Second}, {time.Minute, 0, "add-after", 5 * time.Minute}, {2*time.Minute + 5*time.Second, 0, "delete", 0},
+		{2*time.Minute + 6*time.Second, 0, "create", 0}, {2*time.Minute + 6040*time.Millisecond, 0, "add-rate-limited", 0},
+	}}
+	if b := check(recreated); b != nil {
+		t.Error(b)
 	}
 }
 

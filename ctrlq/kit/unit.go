@@ -117,7 +117,10 @@ func (u *unit[K]) configUnder(h *home) (cfg control.Config[K], workers int) {
 	}
 	cfg.Stock = u.stockQueue
 	if h.mode == Audit {
-		audited := shadow.Config{Name: u.name, FIFO: cfg.FIFO, Kit: true, Workers: u.workers, SlowAfter: cmp.Or(cfg.Queue.Slow.After, h.slowAfter, defaultSlowAfter)}
+		audited := shadow.Config{
+			Name: u.name, FIFO: cfg.FIFO, Kit: true, Shares: cfg.Shares,
+			Workers: u.workers, SlowAfter: cmp.Or(cfg.Queue.Slow.After, h.slowAfter, defaultSlowAfter),
+		}
 		cfg.Audit = func() *shadow.Tracker[K] {
 			t := shadow.New[K](audited)
 			(*shadow.Set)(h.report).Add(t)

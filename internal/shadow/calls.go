@@ -1,9 +1,6 @@
 package shadow
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // This file has what a Tracker is told: first by both audits, then by client-go's, and then by the kit's.
 
@@ -65,6 +62,9 @@ func (t *Tracker[K]) Started(key K) (needed bool) {
 		}
 		if !t.cfg.FIFO {
 			r.stockAt = never
+			for i := range r.timers {
+				r.timers[i].kept = true
+			}
 		}
 		r.dueSince = never
 		r.failing, r.retryAsked, r.forgot, r.periodic = false, false, false, false
@@ -111,20 +111,25 @@ func (t *Tracker[K]) Delay(key K, handler string, d time.Duration, rateLimited b
 		}
 		if d > 0 {
 			t.armStock(r, now, d, ByNearerDeadline)
-			r.arm(now, timer{name: t.nameOf(handler), at: later(now, d), ofHandler: true, real: true})
+			n, at := t.nameOf(handler), later(now, d)
+			r.makeWay(n, now, at)
+			r.arm(now, timer{name: n, at: at, ofHandler: true, real: true})
 		}
 	})
 }
 
 // Dropped notes that key's object has gone, or come in place of another. Its event, if it has one, is told first.
-func (t *Tracker[K]) Dropped(key K) {
+func (t *Tracker[K]) Dropped(key K, gone bool) {
+	t.update(key, func(r *record, now instant) { r.drop(now, gone) })
+}
+
+// Created follows the event of a new object. The kit remembers a deletion for as long as the key has a run
+// to come, which the stock queue may have lost, and then drops what the runs in between have asked for.
+func (t *Tracker[K]) Created(key K) {
 	t.update(key, func(r *record, now instant) {
-		before := len(r.timers)
-		r.timers = slices.DeleteFunc(r.timers, func(old timer) bool { return !old.ofHandler && old.name != missed })
-		if len(r.timers) < before {
-			r.arm(now, timer{name: reset, at: now})
+		if r.gone {
+			r.drop(now, false)
 		}
-		r.failures, r.stale, r.outcome, r.periodic, r.after = 0, r.running, outcome{}, false, 0
 	})
 }
 

@@ -14,7 +14,7 @@ const never instant = math.MaxInt64
 func later(t instant, d time.Duration) instant { return t + min(d, never-max(t, 0)) }
 
 // A name tells a key's timers apart. Those of handlers and of named deadlines follow the built-in ones.
-type name int32
+type name int16
 
 const (
 	retry   name = iota
@@ -23,11 +23,15 @@ const (
 	requeue      // a RequeueAfter or client-go's AddAfter, which a run that only wakeq makes may move
 	asked        // that deadline as the real calls have left it; it can be lost, but causes no run
 	reset        // the run that takes the place of those which a deletion has dropped
+	spare        // a handler's delayed add that has made way for a later one
 	missed       // a deadline that has passed with no run, until the key next runs
 )
 
 // builtIn has a zero byte in the names that are no trigger's, as a user may have those for deadlines.
-var builtIn = [...]string{retry: "retry", echo: "echo", poll: "poll", requeue: "requeue", asked: "\x00asked", reset: "\x00reset", missed: "\x00missed"}
+var builtIn = [...]string{
+	retry: "retry", echo: "echo", poll: "poll", requeue: "requeue",
+	asked: "\x00asked", reset: "\x00reset", spare: "\x00spare", missed: "\x00missed",
+}
 
 // A record is what is known of one key. The documented memory counts on its 96 bytes.
 type record struct {
@@ -53,6 +57,7 @@ type record struct {
 
 	// wakeq:
 	event    bool // one is pending, as it is on the stock queue
+	gone     bool // the object has been deleted, and the key has had a run to come ever since
 	failures uint8
 	after    time.Duration // the delay that a run has last asked for
 	period   time.Duration // the poll's
@@ -65,6 +70,7 @@ type timer struct {
 	name      name
 	repeats   bool
 	ofHandler bool
+	kept      bool // it has outlived a hand-out, which the priority queue's timer does not
 
 	real  bool  // a real run or handler has set it, so it can be lost
 	cause Cause // what it would be lost to; unblamed until the stock queue has given it up
@@ -92,7 +98,9 @@ func (r *record) cancel(n name) {
 
 // arm sets a timer, unless that has a nearer time to come. One that has fired stays beside it.
 func (r *record) arm(now instant, t timer) {
-	t.cause = unblamed
+	if !t.kept {
+		t.cause = unblamed
+	}
 	switch i := slices.IndexFunc(r.timers, func(old timer) bool { return old.name == t.name && (old.at > now || t.at <= now) }); {
 	case i < 0 && len(r.timers) == cap(r.timers):
 		r.timers = slices.Concat(r.timers, []timer{t}) // append would double it
@@ -101,6 +109,28 @@ func (r *record) arm(now instant, t timer) {
 	case t.at <= r.timers[i].at:
 		r.timers[i] = t
 	}
+}
+
+// makeWay precedes a handler's delayed add. The kit does not let that merge into a nearer one which the stock queue has lost.
+func (r *record) makeWay(n name, now, at instant) {
+	i := slices.IndexFunc(r.timers, func(t timer) bool { return t.name == n && t.kept && t.at > now })
+	if i < 0 || r.timers[i].at >= at {
+		return
+	}
+	old := r.timers[i]
+	old.name, r.timers = spare, slices.Delete(r.timers, i, i+1)
+	r.arm(now, old)
+}
+
+// drop takes away what the key's runs have asked for. If there was any, one run takes its place.
+func (r *record) drop(now instant, gone bool) {
+	before := len(r.timers)
+	r.timers = slices.DeleteFunc(r.timers, func(t timer) bool { return !t.ofHandler && t.name != missed })
+	if len(r.timers) < before {
+		r.arm(now, timer{name: reset, at: now})
+	}
+	r.gone, r.stale = gone, r.running
+	r.failures, r.outcome, r.periodic, r.after = 0, outcome{}, false, 0
 }
 
 // next returns when the first timer fires. A poll waits for the retry.

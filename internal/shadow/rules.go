@@ -36,6 +36,7 @@ func (t *Tracker[K]) advance(key K, r *record, now instant) {
 		r.stockAt = never
 		t.makeDue(r, at)
 	}
+	r.gone = r.gone && (r.running || r.failing || r.event || r.next() != never)
 }
 
 // imagine fires the timers that are due while the stock queue leaves the key alone. Their run ends as the latest real one did.
@@ -63,7 +64,7 @@ func (t *Tracker[K]) imagine(key K, r *record, now instant) {
 
 // conclude applies a run's outcome, but for a failure's retry.
 func (t *Tracker[K]) conclude(r *record) {
-	if t.cfg.Kit && !r.outcome.retry && !r.retryAsked {
+	if t.cancelsRetries && !r.outcome.retry && !r.retryAsked {
 		r.cancel(retry)
 	}
 	if !r.outcome.failed {
@@ -120,7 +121,7 @@ func (t *Tracker[K]) plan(r *record, calls []Call, now instant) {
 			r.cancel(n)
 		}
 		if c.Period > 0 {
-			r.period = c.Period
+			r.period, t.cancelsRetries = c.Period, true
 		}
 		if c.Set {
 			r.arm(now, timer{name: n, at: later(now, max(c.Left, 0)), repeats: c.Period > 0, real: c.Period == 0})

@@ -21,8 +21,10 @@ type Config struct {
 	Name string
 	// FIFO means client-go's queue, where a key's timer outlives events. On the priority queue it goes at each hand-out.
 	FIFO bool
-	// Kit compares that with the kit, and not with package workqueue, where no run's outcome touches a pending retry.
+	// Kit compares that with the kit, and not with package workqueue.
 	Kit bool
+	// Shares says that the kit has settings which stock lacks.
+	Shares bool
 
 	Workers   int // or 0 if that is not known
 	SlowAfter time.Duration
@@ -43,6 +45,9 @@ type Tracker[K comparable] struct {
 	summary   Summary
 	losses    losses[K]
 	crowding  crowding[K]
+
+	// A run that needs no retry cancels the pending one. In place of client-go's queue it does so only given Shares or a poll.
+	cancelsRetries bool
 }
 
 // New returns the Tracker of a queue that has just been made.
@@ -52,7 +57,8 @@ func New[K comparable](cfg Config) *Tracker[K] {
 	}
 	return &Tracker[K]{
 		cfg: cfg, epoch: cfg.Clock.Now(), keys: map[K]*record{}, names: slices.Clone(builtIn[:]), summary: Summary{Config: cfg},
-		crowding: crowding[K]{workers: cfg.Workers, after: cfg.SlowAfter, running: map[K]instant{}},
+		crowding:       crowding[K]{workers: cfg.Workers, after: cfg.SlowAfter, running: map[K]instant{}},
+		cancelsRetries: !cfg.FIFO || cfg.Shares,
 	}
 }
 

@@ -67,8 +67,11 @@ func (e *onStock[K]) add(key K, o priorityqueue.AddOpts) {
 	}
 }
 
-func (e *onStock[K]) Event(key K, _ *trigger[K], priority int, _ bool) {
+func (e *onStock[K]) Event(key K, t *trigger[K], priority int, _ bool) {
 	e.tracker.Add(key)
+	if t.name == eventNames[created] {
+		e.tracker.Created(key)
+	}
 	e.add(key, priorityqueue.AddOpts{Priority: &priority})
 }
 
@@ -87,7 +90,7 @@ func (e *onStock[K]) Drop(r *record[K], t *trigger[K], priority int, always bool
 	if always {
 		e.Event(r.key, t, priority, true)
 	}
-	e.tracker.Dropped(r.key)
+	e.tracker.Dropped(r.key, t.name == eventNames[deleted])
 	return always
 }
 
