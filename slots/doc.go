@@ -18,6 +18,8 @@
 //   - First come, first served: no key gets a place that one ahead of it in line needs. So a
 //     wide request is not starved, and a place can stand empty while it waits for its others.
 //   - A key that waits is woken once all its places have been set aside.
+//   - Keys that are woken and do not come, however many, keep a place from one that does for
+//     less than a minute. They lose that offer, and not their turn.
 //
 // Slots live in memory, and in one process. A call's time is in proportion to the slots that it
 // concerns and the places that it frees, however many keys wait. A key or a name that is no

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/wakeq/wakeq/internal/table"
 )
@@ -34,7 +35,7 @@ type Holders[K comparable] struct {
 // NewHolders returns a queue's way into set. It panics if set or wake is nil.
 //
 // wake should run the key, as a queue's Add does. It is called with no lock held, by whichever
-// call frees the key's last place, which may be one on other Holders. So do not call the methods
+// call frees the key's last place, which may be one on other Holders, or by a timer. So do not call the methods
 // that change a Set under a lock that a wake takes, such as from a callback of the queue.
 func NewHolders[K comparable](set *Set, wake func(K)) *Holders[K] {
 	if set == nil || wake == nil {
@@ -47,9 +48,9 @@ func NewHolders[K comparable](set *Set, wake func(K)) *Holders[K] {
 // Acquire reports whether key holds a place in each of the slots, and takes them if it can.
 // They are the key's until Release. A name that is given twice counts once.
 //
-// Otherwise key stands in line, and is woken once its places have been set aside. They stay so
-// until it asks again, or until Release. Asking again is harmless, so call Acquire on
-// every run. A waiter that asks for other names goes to the back of their lines.
+// Otherwise key stands in line, and is woken once its places have been set aside. If it is slow to
+// ask again they pass to the next, and it has its turn back when it does ask. Asking again is harmless,
+// so call Acquire on every run. A waiter that asks for other names goes to the back of their lines.
 //
 // It returns an error, and changes nothing, if key holds slots and asks for one more
 // ([ErrHolding]), if a Limit is negative, or if key is not equal to itself.
@@ -70,6 +71,10 @@ func (h *Holders[K]) Acquire(key K, slots ...Slot) (bool, error) {
 		return true, nil
 	case c != nil && c.is(slots):
 		s.setLimits(slots)
+		if c.absent {
+			s.leave(c)
+			s.enter(c, false)
+		}
 	case len(slots) == 0:
 		h.drop(key)
 		return true, nil
@@ -77,9 +82,11 @@ func (h *Holders[K]) Acquire(key K, slots ...Slot) (bool, error) {
 		c = h.replace(key, slots, false)
 	}
 	s.settle()
-	if c.setAside() {
+	if s.mayTake(c) {
+		c.withdrawOffer()
 		s.leave(c)
 		s.enter(c, true)
+		c.since = time.Now()
 	}
 	return c.held, nil
 }
@@ -139,7 +146,8 @@ func (h *Holders[K]) replace(key K, slots []Slot, held bool) *claim {
 	if cell.Val != nil {
 		h.set.leave(cell.Val)
 	}
-	c := &claim{tickets: make([]ticket, len(slots)), wake: func() { h.wake(key) }}
+	h.set.turns++
+	c := &claim{tickets: make([]ticket, len(slots)), turn: h.set.turns, since: time.Now(), wake: func() { h.wake(key) }}
 	for i, slot := range slots {
 		c.tickets[i] = ticket{claim: c, line: h.set.line(slot)}
 	}

@@ -134,7 +134,7 @@ func playStory(t *testing.T, seed uint64, seen map[string]int) {
 
 	last := map[who][]slots.Slot{}
 	step := func(w who, op int) {
-		time.Sleep(time.Second)
+		time.Sleep(time.Millisecond) // so that no offer lapses
 		before, h, asked := m.statuses(), queues[w.queue], last[w]
 		clear(woken)
 		fmt.Fprintln(&story, w, [...]string{"Acquire", "Restore", "Release"}[op], asked)

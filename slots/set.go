@@ -14,21 +14,27 @@ type Set struct {
 	mu    sync.Mutex
 	ready sync.Once
 	lines table.Table[string, *line] // of the names that some key holds or waits for
+	turns uint64                     // counts the claims
+
+	withheld []*time.Time // the end of each Withhold
+	reopen   *time.Timer  // for the last of those, once it has kept a place from a waiter
 
 	// These are empty whenever mu is free.
-	changed []*line  // to be settled
-	woken   []*claim // those whose last place has been reserved
+	changed []*line   // to be settled
+	woken   []*claim  // those whose last place has been reserved
+	unused  time.Time // since when the places that have just been passed up have been on offer
 }
 
 // A line is the state of one slot. Its free places are reserved for the first of its waiters.
 //
-// A claim joins all of its lines at once, so they agree on who came first. The first waiter
+// Every line is in the order of its claims' turns, so all agree on who came first. The first waiter
 // of all therefore waits only for holders, and those wait for nothing.
 type line struct {
 	name     string
 	limit    int
 	held     int
 	reserved int
+	absent   int           // the claims that have a turn, and are not among the waiters
 	waiters  list.List     // of *ticket
 	next     *list.Element // the first waiter with no place reserved, or nil
 }
@@ -36,8 +42,11 @@ type line struct {
 // A claim is what one key holds or waits for.
 type claim struct {
 	tickets []ticket // by name
+	turn    uint64
 	held    bool
-	missing int // the tickets of a waiter that have no place reserved
+	absent  bool   // it has let an offer lapse, and has not asked since
+	missing int    // the tickets of a waiter that have no place reserved
+	offer   *offer // from when it is woken, for as long as its places are set aside
 	since   time.Time
 	wake    func()
 }
@@ -64,24 +73,57 @@ func (s *Set) line(slot Slot) *line {
 	return cell.Val
 }
 
-// enter counts c among the holders of its lines, or puts it at their backs.
+// enter counts c among the holders of its lines, or among their waiters.
 func (s *Set) enter(c *claim, held bool) {
-	c.held, c.since, c.missing = held, time.Now(), len(c.tickets)
+	c.held, c.absent, c.missing = held, false, len(c.tickets)
 	for i := range c.tickets {
-		t := &c.tickets[i]
-		if held {
+		if t := &c.tickets[i]; held {
 			t.line.held++
-			continue
-		}
-		t.place = t.line.waiters.PushBack(t)
-		if t.line.next == nil {
-			t.line.next = t.place
+		} else {
+			t.line.insert(t)
 		}
 	}
 }
 
+// insert puts t where its turn is. Ahead of a waiter that has a place it gets one too, and settle takes back the last.
+func (l *line) insert(t *ticket) {
+	behind := l.firstAfter(t.claim.turn)
+	if behind == nil {
+		t.place = l.waiters.PushBack(t)
+	} else {
+		t.place = l.waiters.InsertBefore(t, behind)
+	}
+	if behind == l.next {
+		l.next = t.place
+	} else if behind != nil && ticketOf(behind).reserved {
+		l.reserved++
+		t.reserved = true
+		t.claim.missing--
+	}
+}
+
+// firstAfter returns the first waiter with a later turn, or nil. It looks from both ends, as a new claim
+// belongs at the back, and one that was absent near the front.
+func (l *line) firstAfter(turn uint64) *list.Element {
+	for front, back := l.waiters.Front(), l.waiters.Back(); front != nil; front, back = front.Next(), back.Prev() {
+		if ticketOf(back).claim.turn < turn {
+			return back.Next()
+		}
+		if ticketOf(front).claim.turn > turn {
+			return front
+		}
+	}
+	return nil
+}
+
+func ticketOf(place *list.Element) *ticket { return place.Value.(*ticket) }
+
 // leave undoes enter.
 func (s *Set) leave(c *claim) {
+	if c.offer != nil {
+		s.unused = c.offer.since
+		c.withdrawOffer()
+	}
 	for i := range c.tickets {
 		t := &c.tickets[i]
 		l := t.line
@@ -89,6 +131,9 @@ func (s *Set) leave(c *claim) {
 		switch {
 		case c.held:
 			l.held--
+			continue
+		case c.absent:
+			l.absent--
 			continue
 		case t.reserved:
 			l.reserved--
@@ -104,7 +149,7 @@ func (s *Set) leave(c *claim) {
 // has, and forgets the line if nobody needs it. Nothing else decides who gets a place.
 func (s *Set) settle() {
 	for _, l := range s.changed {
-		for l.held+l.reserved < l.limit && l.next != nil {
+		for l.held+l.reserved < l.limit && l.next != nil && !s.withholds() {
 			if c := l.reserve(); c.missing == 0 {
 				s.woken = append(s.woken, c)
 			}
@@ -112,7 +157,7 @@ func (s *Set) settle() {
 		for l.held+l.reserved > l.limit && l.reserved > 0 {
 			l.takeBack()
 		}
-		if l.held == 0 && l.waiters.Len() == 0 {
+		if l.held == 0 && l.absent == 0 && l.waiters.Len() == 0 {
 			s.lines.Discard(l.name)
 		}
 	}
@@ -121,7 +166,7 @@ func (s *Set) settle() {
 
 // reserve gives a place to the first waiter that has none, and returns that waiter.
 func (l *line) reserve() *claim {
-	t := l.next.Value.(*ticket)
+	t := ticketOf(l.next)
 	l.next = l.next.Next()
 	l.reserved++
 	t.reserved = true
@@ -136,10 +181,11 @@ func (l *line) takeBack() {
 	} else {
 		l.next = l.next.Prev()
 	}
-	t := l.next.Value.(*ticket)
+	t := ticketOf(l.next)
 	l.reserved--
 	t.reserved = false
 	t.claim.missing++
+	t.claim.withdrawOffer()
 }
 
 // unlock ends a change. It wakes keys only once the lock is free, so a callback may take any other.
@@ -148,10 +194,11 @@ func (s *Set) unlock() {
 	var wakes []func()
 	for _, c := range s.woken {
 		if c.setAside() {
+			s.makeOffer(c)
 			wakes = append(wakes, c.wake)
 		}
 	}
-	s.woken = nil
+	s.woken, s.unused = nil, time.Time{}
 	s.mu.Unlock()
 	callAll(wakes)
 }

@@ -8,6 +8,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/wakeq/wakeq/ctrlq/internal/control"
 	"github.com/wakeq/wakeq/queue"
 	"github.com/wakeq/wakeq/slots"
 )
@@ -16,17 +17,21 @@ import (
 // one too, with the default settings.
 type home struct {
 	settings
-	slots slots.Set
+	slots   slots.Set
+	caching control.Caching // as far as NewManager has seen it
 
 	mu      sync.Mutex
 	members []member                // the controllers that have not stopped
 	checks  map[string][]*readiness // a manager has one for each name, which controllers may share
+	led     bool                    // a controller has begun to work since the manager was elected
 }
 
 // A member is a unit, whatever its type of key.
 type member interface {
 	// moveTo gives it the settings of a home, unless it has them.
 	moveTo(h *home) error
+	// expect withholds new places for it, unless it has begun to work. The caller has its home's lock.
+	expect()
 }
 
 // homes finds a manager's from any wrapper of it, by the one thing that they all share. Only the
@@ -61,6 +66,7 @@ func (h *home) join(m member) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.members = append(h.members, m)
+	m.expect()
 }
 
 func (h *home) leave(m member) {

@@ -40,7 +40,7 @@ func NewManager(config *rest.Config, options manager.Options, with ...Option) (m
 		return nil, err
 	}
 	m := &kitManager{Manager: inner, home: homeOf(inner)}
-	m.home.settings, m.home.manager = s, inner
+	m.home.settings, m.home.manager, m.home.caching = s, inner, cachingIn(&options)
 	return m, nil
 }
 

@@ -27,7 +27,7 @@ func TestRecipeWaitForADependency(t *testing.T) {
 	inWorld(t, func(s *stage, w *world) {
 		r := s.GetCache()
 		s.serve(1, func(ctx context.Context, name string, _ int) (reconcile.Result, error) {
-			req := request(name)
+			req := client.ObjectKeyFromObject(appIn(name))
 			secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: req.Namespace, Name: "tls"}}
 			if err := r.Get(ctx, client.ObjectKeyFromObject(secret), secret); client.IgnoreNotFound(err) != nil {
 				return reconcile.Result{}, err
@@ -37,8 +37,8 @@ func TestRecipeWaitForADependency(t *testing.T) {
 			}
 			return reconcile.Result{}, nil
 		})
-		w.put(app("app"))
-		tls := secret("tls")
+		w.put(appIn("app"))
+		tls := secretIn("tls")
 		for i, data := range []string{"", "a certificate", "the next"} {
 			s.until(time.Duration(i+1) * time.Minute)
 			tls.Data = map[string][]byte{"tls.crt": []byte(data)}
@@ -95,10 +95,6 @@ func (s *vault) Reconcile(ctx context.Context, req reconcile.Request) (reconcile
 		if held, err := run.Acquire(backups); !held {
 			return reconcile.Result{}, err // nil: the key runs again when its turn comes
 		}
-		if s.inFlight() >= backups.Limit { // after a restart, before those have taken their places back
-			run.Release()
-			return reconcile.Result{RequeueAfter: time.Second}, nil
-		}
 		return check, s.start(req.Name)
 	case "running":
 		return check, run.Restore(backups)
@@ -116,7 +112,7 @@ func TestRecipeLimitOperationsInFlightThroughARestart(t *testing.T) {
 			w.put(app(strconv.Itoa(i)))
 		}
 		s.startOn(s)
-		s.until(7 * time.Minute)
+		s.until(7*time.Minute + time.Second)
 		stop()
 
 		// Pending objects come first in the next process's list.

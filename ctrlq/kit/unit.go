@@ -52,6 +52,7 @@ type unit[K comparable] struct {
 	started chan struct{} // closed once it has a queue
 
 	watching[K]
+	opening
 }
 
 func newUnit[K comparable](c stock.Controller[K], mgr manager.Manager, s spec[K]) *unit[K] {
@@ -100,7 +101,8 @@ const defaultSlowAfter = 5 * time.Second
 func (u *unit[K]) configUnder(h *home) (cfg control.Config[K], workers int) {
 	cfg = control.Config[K]{
 		FIFO: stock.IsFIFO(u.stockQueue), PollsFrom: cmp.Or(u.pollsFrom, h.pollsFrom), Unbraked: h.unbraked,
-		Edits: u.edits, Tenant: u.tenant, Slots: &h.slots, Cluster: u.mgr, Log: u.log,
+		Edits: u.edits, Tenant: u.tenant, Log: u.log,
+		Slots: &h.slots, Begins: u.begin, Own: u.ownObject, Cluster: u.mgr, Caching: h.cachingOf(u.mgr),
 	}
 	if u.config != nil {
 		cfg.Queue = *u.config
@@ -170,7 +172,7 @@ func (u *unit[K]) newQueue(name string, limiter workqueue.TypedRateLimiter[K]) w
 	u.wrapWatches()
 	u.logLifecycle()
 	u.control.Start(name, limiter)
-	u.control.AfterShutDown(func() { u.home.leave(u) })
+	u.control.AfterShutDown(func() { u.home.leave(u); u.stopWithholding() })
 	if u.home.mode == On {
 		publish(u)
 	}

@@ -77,7 +77,7 @@ func (f *fleet) Reconcile(ctx context.Context, req reconcile.Request) (r reconci
 	if !found || finished {
 		return r, nil
 	}
-	if token := secret(strconv.Itoa(key % fleetSecrets)); !inFlight && (!f.read(ctx, token) || token.Type != "ready") {
+	if token := secretIn(strconv.Itoa(key % fleetSecrets)); !inFlight && (!f.read(ctx, token) || token.Type != "ready") {
 		if err := f.stumble(ctx); err != nil {
 			return r, err
 		}
@@ -138,7 +138,7 @@ func (f *fleet) weather(w *world, rng *rand.Rand) {
 		w.put(live[key])
 	}
 	ready := func(n int) {
-		token := secret(strconv.Itoa(n))
+		token := secretIn(strconv.Itoa(n))
 		token.Type = "ready"
 		w.put(token)
 	}
@@ -155,9 +155,9 @@ func (f *fleet) weather(w *world, rng *rand.Rand) {
 		case dice == 5:
 			ready(key % fleetSecrets)
 		case dice == 6:
-			w.put(secret(strconv.Itoa(key % fleetSecrets)))
+			w.put(secretIn(strconv.Itoa(key % fleetSecrets)))
 		default:
-			w.delete(secret(strconv.Itoa(key % fleetSecrets)))
+			w.delete(secretIn(strconv.Itoa(key % fleetSecrets)))
 		}
 	}
 	f.mu.Lock()

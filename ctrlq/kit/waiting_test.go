@@ -62,6 +62,10 @@ func (s *stage) deployer(workers int) *kit.Builder[reconcile.Request] {
 	return kit.ControllerManagedBy(s).For(app(""), builder.WithPredicates(noUpdates)).WithOptions(controller.Options{MaxConcurrentReconciles: workers})
 }
 
+func secretIn(name string) *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name}}
+}
+
 // read leaves o as it is if the cache lacks it.
 func (s *stage) read(ctx context.Context, o client.Object) (found bool) {
 	return s.GetCache().Get(ctx, client.ObjectKeyFromObject(o), o) == nil
@@ -82,21 +86,21 @@ func TestAChainOfDependenciesTakesNoLongerThanItsWork(t *testing.T) {
 	inEachMode(t, func(s *stage, w *world) {
 		var done atomic.Int64
 		s.serve(4, func(ctx context.Context, name string, _ int) (r reconcile.Result, _ error) {
-			if before := app(strconv.Itoa(keyIn(name) - 1)); name != "0" {
-				before.ObjectMeta = metav1.ObjectMeta{Name: before.Name}
+			if before := appIn(strconv.Itoa(keyIn(name) - 1)); name != "0" {
+				before.ObjectMeta = metav1.ObjectMeta{Namespace: before.Namespace, Name: before.Name}
 				if !s.read(ctx, before) || before.Status.ReadyReplicas == 0 {
 					return r, kit.RunFrom(ctx).WakeOn(before)
 				}
 			}
 			time.Sleep(2 * time.Second)
-			ready := app(name)
+			ready := appIn(name)
 			ready.Status.ReadyReplicas = 1
 			w.put(ready)
 			done.Store(int64(s.now()))
 			return r, nil
 		})
 		for i := range 6 {
-			w.put(app(strconv.Itoa(i)))
+			w.put(appIn(strconv.Itoa(i)))
 		}
 		s.until(time.Hour)
 		if took, runs := time.Duration(done.Load())-time.Second, len(s.runsOf("")); took != 12*time.Second || runs != 11 {
@@ -107,21 +111,21 @@ func TestAChainOfDependenciesTakesNoLongerThanItsWork(t *testing.T) {
 
 func TestAChangeBetweenTheReadAndTheCallIsNotMissed(t *testing.T) {
 	partial := func() client.Object {
-		return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, ObjectMeta: metav1.ObjectMeta{Name: "token"}}
+		return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "token"}}
 	}
-	for _, form := range []func() client.Object{func() client.Object { return secret("token") }, partial} {
+	for _, form := range []func() client.Object{func() client.Object { return secretIn("token") }, partial} {
 		for _, verb := range []string{"update", "create", "delete", "nothing"} {
 			inWorld(t, func(s *stage, w *world) {
 				if verb != "create" {
-					w.put(secret("token"))
+					w.put(secretIn("token"))
 				}
 				s.serve(1, func(ctx context.Context, _ string, n int) (r reconcile.Result, _ error) {
 					token := form()
 					s.read(ctx, token)
 					if n == 1 && verb == "delete" {
-						w.delete(secret("token"))
+						w.delete(secretIn("token"))
 					} else if n == 1 && verb != "nothing" {
-						w.put(secret("token"))
+						w.put(secretIn("token"))
 					}
 					time.Sleep(time.Second)
 					return r, kit.RunFrom(ctx).WakeOn(token)
@@ -139,7 +143,7 @@ func TestAChangeBetweenTheReadAndTheCallIsNotMissed(t *testing.T) {
 func TestAWaitHoldsUntilARunSucceedsWithoutAskingOrTheKeyIsDeleted(t *testing.T) {
 	inEachMode(t, func(s *stage, w *world) {
 		s.serve(1, func(ctx context.Context, name string, n int) (r reconcile.Result, _ error) {
-			token := secret("token")
+			token := secretIn("token")
 			switch s.read(ctx, token); {
 			case n == 1 && name == "removed":
 				defer kit.RunFrom(ctx).Remove()
@@ -158,9 +162,9 @@ func TestAWaitHoldsUntilARunSucceedsWithoutAskingOrTheKeyIsDeleted(t *testing.T)
 		w.delete(app("deleted"))
 		for m := range time.Duration(4) {
 			s.until((m + 1) * time.Minute)
-			w.resync(secret("token"))
-			w.put(secret("another"))
-			w.put(secret("token"))
+			w.resync(secretIn("token"))
+			w.put(secretIn("another"))
+			w.put(secretIn("token"))
 		}
 		s.until(time.Hour)
 		s.wantTimes("app", time.Second, time.Minute, 2*time.Minute)
@@ -172,17 +176,17 @@ func TestAWaitHoldsUntilARunSucceedsWithoutAskingOrTheKeyIsDeleted(t *testing.T)
 
 func TestAnObjectFromOutsideTheCacheWakesOnceForEachDifference(t *testing.T) {
 	inWorld(t, func(s *stage, w *world) {
-		w.put(secret("token"))
+		w.put(secretIn("token"))
 		s.serve(1, func(ctx context.Context, _ string, _ int) (r reconcile.Result, _ error) {
-			newer := secret("token")
+			newer := secretIn("token")
 			newer.ResourceVersion = "1000"
 			return r, kit.RunFrom(ctx).WakeOn(newer)
 		})
-		s.read(s.t.Context(), secret("token")) // so the informer has listed
+		s.read(s.t.Context(), secretIn("token")) // so the informer has listed
 		s.until(2 * time.Second)
 		w.put(app("app"))
 		s.until(time.Minute)
-		w.put(secret("token"))
+		w.put(secretIn("token"))
 		s.until(time.Hour)
 		s.wantRuns("2s create", "2s Secret", "1m0s Secret")
 	})
@@ -214,7 +218,7 @@ func TestAKindThatCannotBeListedIsAnErrorAndKeepsNoWorker(t *testing.T) {
 		var errs []error
 		s.serve(1, func(ctx context.Context, _ string, _ int) (r reconcile.Result, err error) {
 			from := time.Now()
-			err = kit.RunFrom(ctx).WakeOn(secret("token"))
+			err = kit.RunFrom(ctx).WakeOn(secretIn("token"))
 			took, errs = append(took, time.Since(from)), append(errs, err)
 			return r, err
 		})
@@ -225,7 +229,7 @@ func TestAKindThatCannotBeListedIsAnErrorAndKeepsNoWorker(t *testing.T) {
 		}
 		refuse(nil)
 		s.until(time.Hour)
-		w.put(secret("token"))
+		w.put(secretIn("token"))
 		s.until(2 * time.Hour)
 		if last := s.runsOf("app")[len(took)-1]; errs[len(errs)-1] != nil || last.reason != "Secret" {
 			t.Errorf("once it is allowed, the last run is %v and WakeOn says %v", last, errs[len(errs)-1])
@@ -242,17 +246,20 @@ func TestWakeOnRefusesWhatItCannotWatch(t *testing.T) {
 			kept = kit.RunFrom(ctx)
 			for want, o := range map[string]client.Object{
 				"is nil": nil, "no pointer": (*corev1.Secret)(nil), "has no name": secret(""),
-				"no kind is registered": &unregistered{*secret("a")}, "cannot watch Widget": unknown,
+				"no kind is registered": &unregistered{*secret("a")}, "cannot watch Widget": unknown, "has no namespace": secret("a"),
 			} {
 				if err := kept.WakeOn(o); err == nil || !strings.Contains(err.Error(), want) {
 					t.Errorf("WakeOn says %v, want %q", err, want)
 				}
 			}
+			if err := kept.WakeOn(secretIn("a"), nil); err == nil || !strings.Contains(err.Error(), "a predicate is nil") {
+				t.Errorf("of a nil predicate WakeOn says %v", err)
+			}
 			return r, nil
 		})
 		w.put(app("app"))
 		s.until(time.Minute)
-		if _, err := kept.Acquire(slots.Slot{Name: "a"}); err == nil || kept.WakeOn(app("other")) == nil {
+		if _, err := kept.Acquire(slots.Slot{Name: "a"}); err == nil || kept.WakeOn(appIn("other")) == nil {
 			t.Error("a run that has ended may still wait")
 		}
 	})
@@ -273,6 +280,7 @@ func TestWakeUpsLeaveTheReconcilerItsSixNames(t *testing.T) {
 				return r, nil
 			}
 			o := kinds[n-1].DeepCopyObject().(client.Object)
+			o.SetNamespace("shop")
 			o.SetName("gone")
 			o.SetResourceVersion("1")
 			return r, run.WakeOn(o)
@@ -443,14 +451,14 @@ func TestThePageSaysWhatKeysWaitForAndWhatCausedARun(t *testing.T) {
 		s.check(kit.Install(s))
 		s.serve(1, func(ctx context.Context, _ string, n int) (r reconcile.Result, _ error) {
 			_, err := kit.RunFrom(ctx).Acquire(slots.Slot{Name: "the-backups"})
-			return r, errors.Join(err, kit.RunFrom(ctx).WakeOn(secret(fmt.Sprint("token-", n))))
+			return r, errors.Join(err, kit.RunFrom(ctx).WakeOn(secretIn(fmt.Sprint("token-", n))))
 		})
 		w.put(app("app"))
 		s.until(time.Minute)
-		w.put(secret("token-1"))
+		w.put(secretIn("token-1"))
 		s.until(time.Hour)
 		page := s.get("queue=deployment&key=/app")
-		for _, want := range []string{"the-backups", "Secret token-1", "Secret token-2"} {
+		for _, want := range []string{"the-backups", "Secret shop/token-1", "Secret shop/token-2"} {
 			if !strings.Contains(page, want) {
 				t.Errorf("the page lacks %q:\n%s", want, page)
 			}
@@ -501,6 +509,9 @@ func TestUnderTheOneLineASlotIsFreedWhenItsHolderNeedsItNoMore(t *testing.T) {
 	}{
 		"it is deleted":                     {func(w *world) { w.delete(app("first")) }, nothing},
 		"it is deleted, and that run fails": {func(w *world) { w.delete(app("first")) }, failing(2, 3, 4)},
+		"it comes back, and keeps failing": {func(w *world) { w.put(app("first"), replaced) }, func(context.Context, string, int) (r reconcile.Result, _ error) {
+			return r, errDown
+		}},
 		"it comes back and wants another": {func(w *world) { w.put(app("first"), replaced) }, func(ctx context.Context, _ string, _ int) (r reconcile.Result, _ error) {
 			held, err := kit.RunFrom(ctx).Acquire(slots.Slot{Name: "another"})
 			if !held {

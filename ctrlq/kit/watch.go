@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/wakeq/wakeq/ctrlq/internal/control"
@@ -70,17 +71,31 @@ func (w *watch[K]) sameObjects(other *watch[K]) bool {
 	return w.Cache != nil && w.kind == other.kind && a.Comparable() && b.Comparable() && a.Equal(b)
 }
 
-// has reports whether the watch's informer has an object with this key.
-func (w *watch[K]) has(ctx context.Context, key client.ObjectKey) bool {
+// find returns the object with this key that the watch's informer has, or nil.
+func (w *watch[K]) find(ctx context.Context, key client.ObjectKey) client.Object {
 	if store, ok := w.Informer.(interface{ GetStore() toolscache.Store }); ok {
-		_, exists, _ := store.GetStore().GetByKey(toolscache.ObjectName(key).String())
-		return exists
+		o, _, _ := store.GetStore().GetByKey(toolscache.ObjectName(key).String())
+		return asObject(o)
 	}
 	if w.Cache == nil {
-		return false
+		return nil
 	}
 	o := w.Object.DeepCopyObject().(client.Object)
-	return w.Cache.Get(ctx, key, o, client.UnsafeDisableDeepCopy) == nil && o.GetNamespace() == key.Namespace
+	if w.Cache.Get(ctx, key, o, client.UnsafeDisableDeepCopy) != nil || o.GetNamespace() != key.Namespace {
+		return nil
+	}
+	return o
+}
+
+// ownObject returns key's, or nil. It waits for no informer, as its caller has a lock.
+func (u *unit[K]) ownObject(key K) client.Object {
+	req, ok := any(key).(reconcile.Request)
+	if !ok || u.primary == nil {
+		return nil
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return u.primary.find(ctx, req.NamespacedName)
 }
 
 // place says whether the object of a change is its key's own. Among several kinds that is the first one's. But
@@ -93,6 +108,6 @@ func (w *watch[K]) place(ctx context.Context, ch *control.Change) {
 		return
 	}
 	key := client.ObjectKeyFromObject(ch.Object())
-	ch.Shared = slices.ContainsFunc(u.rivals, func(other *watch[K]) bool { return other != w && other.has(ctx, key) })
+	ch.Shared = slices.ContainsFunc(u.rivals, func(other *watch[K]) bool { return other != w && other.find(ctx, key) != nil })
 	ch.Own = ch.Own || !ch.Shared
 }

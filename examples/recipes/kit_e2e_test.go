@@ -97,6 +97,9 @@ func TestTheKitsRecipesOnARealServer(t *testing.T) {
 	t.Run("a span for each run", func(t *testing.T) { spans(newSite(t, config, "traced", ctrl.Options{})) })
 
 	var wg sync.WaitGroup
+	for name, story := range wakeOnStories {
+		wg.Go(func() { t.Run(name, func(t *testing.T) { story(t, config) }) })
+	}
 	for _, guard := range []string{"nothing", "hold", "consistency"} {
 		wg.Go(func() {
 			t.Run("reading one's own writes with "+guard, func(t *testing.T) {

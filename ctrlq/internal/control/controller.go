@@ -38,8 +38,12 @@ type Config[K comparable] struct {
 	Stock stock.QueueMaker[K]
 	Audit func() *shadow.Tracker[K]
 
-	Slots   *slots.Set // or nil
-	Cluster Cluster    // or nil, and then no awaited object ever changes
+	Slots  *slots.Set            // or nil
+	Begins func()                // is called before the first key is handed out, and must lead to AwaitFirstRuns; or nil
+	Own    func(K) client.Object // returns a key's own object from the cache, or nil; it may be nil
+
+	Cluster Cluster // or nil, and then no awaited object ever changes
+	Caching Caching
 	Log     logr.Logger
 }
 
@@ -72,6 +76,7 @@ type Controller[K comparable] struct {
 	records[K]
 	readers shrink.Map[object, *shrink.Map[K, *reading]] // the readings of the records, by their object
 	tenures uint64                                       // counts the claims on slots
+	opening *opening[K]                                  // until the initial list has been served; or nil
 	rows    atomic.Int32                                 // the records that have echoes
 	after   []func()                                     // for unlock to call
 }
@@ -168,7 +173,7 @@ func (c *Controller[K]) ShutDown() {
 		return
 	}
 	c.stop()
-	c.after = append(c.after, c.engine.Close, c.kinds.close)
+	c.after = append(c.after, c.engine.Close)
 	for _, r := range c.all() {
 		if r.run == nil {
 			c.dropWaits(r)

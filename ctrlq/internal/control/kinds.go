@@ -3,15 +3,20 @@ package control
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,13 +28,17 @@ type Cluster interface {
 	GetCache() cache.Cache
 	GetScheme() *runtime.Scheme
 	GetRESTMapper() meta.RESTMapper
+	GetConfig() *rest.Config
+	GetHTTPClient() *http.Client
 }
 
 const (
 	// patience is how long runs wait for a kind's list, counted from the first that did.
 	patience = 10 * time.Second
-	// glance is how long they wait after that, so that a forbidden kind takes no worker.
+	// glance is how long they wait after that, so that a kind that is never listed takes no worker.
 	glance = 10 * time.Millisecond
+	// checkEvery is how often an informer is asked whether it has stopped, which it tells no handler.
+	checkEvery = time.Second
 )
 
 // kinds are the informers that a controller's keys have waited on.
@@ -44,42 +53,44 @@ type form struct {
 	goType reflect.Type
 }
 
+// A kind lasts as long as its informer, and another takes its place if that is removed.
 type kind struct {
 	form
-	cache      cache.Cache // or nil
-	namespaced bool
-	patientTo  time.Time
+	reach
+	cache    cache.Cache // or nil
+	standsIn bool        // its informer has only metadata, though the form has more
 
-	// Under kinds.mu; nil until there is a handler:
-	informer     cache.Informer
-	registration toolscache.ResourceEventHandlerRegistration
+	patientTo atomic.Pointer[time.Time]      // is set once the server has allowed it
+	informer  atomic.Pointer[cache.Informer] // is set under kinds.mu, once that has a handler
 }
 
-// watch returns o's kind, whose informer has listed it and tells changed of each event.
-func (ks *kinds) watch(ctx context.Context, src Cluster, o client.Object, changed func(at object, deleted bool)) (*kind, error) {
-	k, watched, err := ks.find(src, o)
-	if err != nil || watched {
+// watch returns o's kind, whose informer has listed it and tells c of each event.
+func (c *Controller[K]) watch(ctx context.Context, o client.Object) (*kind, error) {
+	k, err := c.kinds.find(c.cfg.Cluster, c.cfg.Caching, o)
+	if err != nil || k.cache == nil {
 		return k, err
 	}
-	// This starts the informer where a cached Get would, and fails where that would.
-	if _, err := k.read(ctx, k.nameOf(o)); err != nil {
-		return nil, err
+	if err := k.covers(o); err != nil {
+		return nil, fmt.Errorf("no change of %s would be seen: %w", object{k, k.nameOf(o)}.cause(), err)
 	}
-	informer, err := k.cache.GetInformer(ctx, k.empty(), cache.BlockUntilSynced(false))
+	if k.informer.Load() != nil {
+		return k, nil
+	}
+	informer, err := k.start(ctx, c.cfg.Cluster, k.nameOf(o))
 	if err != nil {
-		return nil, k.refusal(err)
+		return nil, err
 	}
 	tell := func(o any, deleted bool) {
 		if name, err := toolscache.DeletionHandlingObjectToName(o); err == nil {
-			changed(object{k, name.AsNamespacedName()}, deleted)
+			c.changed(object{k, name.AsNamespacedName()}, deleted)
 		}
 	}
-	ks.mu.Lock()
-	defer ks.mu.Unlock()
-	if k.watched() {
+	c.kinds.mu.Lock()
+	defer c.kinds.mu.Unlock()
+	if k.informer.Load() != nil {
 		return k, nil
 	}
-	k.registration, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+	registration, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
 		AddFunc:    func(o any) { tell(o, false) },
 		UpdateFunc: func(_, o any) { tell(o, false) },
 		DeleteFunc: func(o any) { tell(o, true) },
@@ -87,30 +98,47 @@ func (ks *kinds) watch(ctx context.Context, src Cluster, o client.Object, change
 	if err != nil {
 		return nil, k.refusal(err)
 	}
-	k.informer = informer
+	k.informer.Store(&informer)
+	go func() {
+		c.outlive(k)
+		_ = informer.RemoveEventHandler(registration) // it fails only for another informer's
+	}()
 	return k, nil
 }
 
-func (ks *kinds) find(src Cluster, o client.Object) (k *kind, watched bool, err error) {
+// outlive returns when the controller has shut down, or k's informer has stopped and its waiters have been woken.
+func (c *Controller[K]) outlive(k *kind) {
+	ticker := time.NewTicker(checkEvery)
+	defer ticker.Stop()
+	for !k.stopped() {
+		select {
+		case <-c.ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+	c.lost(k)
+}
+
+func (ks *kinds) find(src Cluster, caching Caching, o client.Object) (k *kind, err error) {
 	f := form{o.GetObjectKind().GroupVersionKind(), reflect.TypeOf(o)}
 	if src == nil {
 		f.gvk.Kind = cmp.Or(f.gvk.Kind, f.goType.Elem().Name())
 	} else if f.gvk, err = apiutil.GVKForObject(o, src.GetScheme()); err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	ks.mu.Lock()
-	k = ks.all[f]
-	watched = k != nil && k.watched()
+	old := ks.all[f]
 	ks.mu.Unlock()
-	if k != nil {
-		return k, watched, nil
+	if old != nil && !old.stopped() {
+		return old, nil
 	}
 
-	k = &kind{form: f, namespaced: true, patientTo: time.Now().Add(patience)}
+	k = &kind{form: f, reach: reach{namespaced: true}}
 	if src != nil {
-		k.cache = src.GetCache()
-		if k.namespaced, err = apiutil.IsGVKNamespaced(f.gvk, src.GetRESTMapper()); err != nil { // which may call the server
-			return nil, false, k.refusal(err)
+		k.cache, k.standsIn = src.GetCache(), caching.bypasses(o, f.gvk, src.GetScheme())
+		if k.reach, err = caching.reachOf(f.gvk, src); err != nil { // which may call the server
+			return nil, k.refusal(err)
 		}
 	}
 	ks.mu.Lock()
@@ -118,23 +146,48 @@ func (ks *kinds) find(src Cluster, o client.Object) (k *kind, watched bool, err 
 	if ks.all == nil {
 		ks.all = map[form]*kind{}
 	}
-	ks.all[f] = cmp.Or(ks.all[f], k)
-	return ks.all[f], ks.all[f].watched(), nil
+	if ks.all[f] == old {
+		ks.all[f] = k
+	}
+	return ks.all[f], nil
 }
 
-func (ks *kinds) close() {
-	ks.mu.Lock()
-	defer ks.mu.Unlock()
-	for _, k := range ks.all {
-		if k.informer != nil {
-			_ = k.informer.RemoveEventHandler(k.registration) // it fails only for another informer's
+// start returns the kind's informer, once that has listed it in every namespace.
+//
+// It asks the server first. An informer that can never list would keep each controller that starts later
+// from syncing, and it could not be removed, as somebody else may have come to use it.
+func (k *kind) start(ctx context.Context, src Cluster, name types.NamespacedName) (cache.Informer, error) {
+	if k.patientTo.Load() == nil {
+		if err := k.allowed(ctx, src, name.Namespace); err != nil {
+			return nil, k.refusal(err)
+		}
+		deadline := time.Now().Add(patience)
+		k.patientTo.CompareAndSwap(nil, &deadline)
+	}
+	left := max(time.Until(*k.patientTo.Load()), glance)
+	ctx, cancel := context.WithTimeout(ctx, left)
+	defer cancel()
+	if !k.standsIn {
+		// This starts the informer where a cached Get would, and fails where that would.
+		if _, err := k.read(ctx, name, left); err != nil {
+			return nil, err
 		}
 	}
-	ks.all = nil
+	informer, err := k.cache.GetInformer(ctx, k.empty(), cache.BlockUntilSynced(false))
+	if err != nil {
+		return nil, k.refusal(err)
+	}
+	if !toolscache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
+		return nil, k.refusal(fmt.Errorf("it has not been listed in all of the cache's namespaces: %w", ctx.Err()))
+	}
+	return informer, nil
 }
 
-// watched is false again once the cache's RemoveInformer has stopped the informer.
-func (k *kind) watched() bool { return k.cache == nil || k.informer != nil && !k.informer.IsStopped() }
+// stopped reports whether the cache's RemoveInformer has ended the kind.
+func (k *kind) stopped() bool {
+	informer := k.informer.Load()
+	return informer != nil && (*informer).IsStopped()
+}
 
 func (k *kind) nameOf(o client.Object) types.NamespacedName {
 	if !k.namespaced {
@@ -144,20 +197,28 @@ func (k *kind) nameOf(o client.Object) types.NamespacedName {
 }
 
 func (k *kind) empty() client.Object {
-	o := reflect.New(k.goType.Elem()).Interface().(client.Object)
+	var o client.Object = &metav1.PartialObjectMetadata{}
+	if !k.standsIn {
+		o = reflect.New(k.goType.Elem()).Interface().(client.Object)
+	}
 	o.GetObjectKind().SetGroupVersionKind(k.gvk)
 	return o
 }
 
-// read returns the version that the cache has.
-func (k *kind) read(ctx context.Context, name types.NamespacedName) (version, error) {
-	ctx, cancel := context.WithTimeout(ctx, max(time.Until(k.patientTo), glance))
+var errStopped = errors.New("the informer has stopped")
+
+// read returns the cache's own object, which must not be changed, or an empty one if it has none.
+func (k *kind) read(ctx context.Context, name types.NamespacedName, limit time.Duration) (client.Object, error) {
+	if k.stopped() {
+		return nil, errStopped // a Get would start another, with no word from the server
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	o := k.empty()
 	if err := k.cache.Get(ctx, name, o, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
-		return version{}, k.refusal(err)
+		return nil, k.refusal(err)
 	}
-	return versionOf(o), nil
+	return o, nil
 }
 
 func (k *kind) refusal(err error) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/wakeq/wakeq/ctrlq/internal/echo"
 	"github.com/wakeq/wakeq/ctrlq/internal/stock"
@@ -32,7 +33,7 @@ type AnyRun interface {
 	Unchanged() bool
 	Waited() time.Duration
 
-	WakeOn(ctx context.Context, object client.Object) error
+	WakeOn(ctx context.Context, object client.Object, predicates ...predicate.Predicate) error
 	Acquire(wanted ...slots.Slot) (bool, error)
 	Restore(held ...slots.Slot) error
 	Release()
@@ -207,7 +208,8 @@ func (noRun) Interruptible(ctx context.Context) context.Context { return ctx }
 func (noRun) Causes() []Cause                                   { return nil }
 func (noRun) Unchanged() bool                                   { return false }
 func (noRun) Waited() time.Duration                             { return 0 }
-func (noRun) WakeOn(context.Context, client.Object) error       { return nil }
 func (noRun) Acquire(...slots.Slot) (bool, error)               { return true, nil }
 func (noRun) Restore(...slots.Slot) error                       { return nil }
 func (noRun) Release()                                          {}
+
+func (noRun) WakeOn(context.Context, client.Object, ...predicate.Predicate) error { return nil }

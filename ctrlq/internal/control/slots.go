@@ -1,7 +1,10 @@
 package control
 
 import (
+	"context"
 	"errors"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/wakeq/wakeq/internal/hook"
 	"github.com/wakeq/wakeq/slots"
@@ -17,6 +20,9 @@ func (c *Controller[K]) slotIsFree(key K) {
 // Acquire implements AnyRun.
 func (r *Run[K]) Acquire(wanted ...slots.Slot) (held bool, err error) {
 	err = r.claim(func(w *waits) (err error) {
+		if err := r.stopped(); err != nil && !r.c.holdsSlots(r.record) {
+			return err
+		}
 		held, err = r.c.Holders.Acquire(r.work.Key, wanted...)
 		if errors.Is(err, slots.ErrHolding) && w.orphaned {
 			r.c.releaseSlots(r.record) // those were another object's
@@ -25,6 +31,15 @@ func (r *Run[K]) Acquire(wanted ...slots.Slot) (held bool, err error) {
 		return err
 	})
 	return held, err
+}
+
+// stopped returns an error for a run that is to get no new place. A controller that stops gives up
+// the places of operations that are still in flight, and the runs that outlast it must not fill them.
+func (r *Run[K]) stopped() error {
+	if r.c.ShuttingDown() {
+		return context.Canceled
+	}
+	return r.Err()
 }
 
 // Restore implements AnyRun.
@@ -44,6 +59,7 @@ func (r *Run[K]) claim(ask func(*waits) error) error {
 			w.tenure = r.c.tenures
 		}
 		r.tenure, w.orphaned = w.tenure, false
+		w.owner, _ = r.c.ownerOf(r.work.Key)
 		return nil
 	})
 }
@@ -75,4 +91,21 @@ func (c *Controller[K]) releaseSlots(r *record[K]) {
 
 func (c *Controller[K]) holdsSlots(r *record[K]) bool {
 	return r.waits.tenure != 0 && c.Holders.Explain(r.key).Held
+}
+
+func (c *Controller[K]) ownerOf(key K) (uid types.UID, exists bool) {
+	if c.cfg.Own == nil {
+		return "", false
+	}
+	o := c.cfg.Own(key)
+	if o == nil {
+		return "", false
+	}
+	return o.GetUID(), true
+}
+
+// ownerExists reports whether the cache still has the object that r's slots were asked for.
+func (c *Controller[K]) ownerExists(r *record[K]) bool {
+	uid, exists := c.ownerOf(r.key)
+	return exists && uid == r.waits.owner
 }

@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"math/rand/v2"
+	"net/http"
 	"runtime"
 	"strconv"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -40,6 +42,8 @@ type informer struct {
 
 func (s *store) GetCache() cache.Cache     { return storeCache{s.Cache, s} }
 func (*store) GetScheme() *kruntime.Scheme { return scheme.Scheme }
+func (*store) GetConfig() *rest.Config     { return &rest.Config{Host: "127.0.0.1:0"} }
+func (*store) GetHTTPClient() *http.Client { return http.DefaultClient }
 func (*store) GetRESTMapper() meta.RESTMapper {
 	return testrestmapper.TestOnlyStaticRESTMapper(scheme.Scheme)
 }
@@ -64,6 +68,7 @@ func (c storeCache) Get(_ context.Context, key client.ObjectKey, o client.Object
 }
 
 func (*informer) IsStopped() bool { return false }
+func (*informer) HasSynced() bool { return true }
 
 func (*informer) RemoveEventHandler(toolscache.ResourceEventHandlerRegistration) error { return nil }
 
@@ -73,7 +78,7 @@ func (i *informer) AddEventHandler(h toolscache.ResourceEventHandler) (toolscach
 }
 
 func secret(name, version string) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name, ResourceVersion: version}}
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, ResourceVersion: version}}
 }
 
 func (s *store) put(name, version string) {

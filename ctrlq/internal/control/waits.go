@@ -1,12 +1,17 @@
 package control
 
-import "errors"
+import (
+	"errors"
+
+	"k8s.io/apimachinery/pkg/types"
+)
 
 // waits are what a key waits for or holds, other than a time. Each wait ends in an event, so it works on any engine.
 type waits struct {
 	readings map[object]*reading
-	tenure   uint64 // tells this claim on slots from the key's earlier ones; 0 if it has none
-	orphaned bool   // the object that the claim was for has gone, so it lasts only if the next run asks
+	tenure   uint64    // tells this claim on slots from the key's earlier ones; 0 if it has none
+	owner    types.UID // of the key's object in the cache, when a run last asked
+	orphaned bool      // the key's object has gone or come, so the claim lasts only if the next run asks
 }
 
 var errEnded = errors.New("the run has ended")
@@ -50,12 +55,14 @@ func (c *Controller[K]) dropWaits(r *record[K]) {
 
 // orphanWaits is for a key whose object has gone or come, and reports whether it needs a run for that.
 //
-// The places that it holds stay until that run. Events lag behind the cache, so they may be those of the
-// new object already, whose operation is in flight.
+// The places that it holds stay while a run is at work. After that they stay only if they are those of the
+// new object already, as events lag behind the cache, and its operation may be in flight.
 func (c *Controller[K]) orphanWaits(r *record[K]) (owed bool) {
 	owed = len(r.waits.readings) > 0 || r.waits.tenure != 0
 	c.dropReadings(r, true)
-	if r.waits.orphaned = c.holdsSlots(r); !r.waits.orphaned {
+	atWork := r.run != nil && !r.run.returned
+	r.waits.orphaned = c.holdsSlots(r) && (atWork || c.ownerExists(r))
+	if !r.waits.orphaned {
 		c.releaseSlots(r)
 	}
 	r.tidyWaits()
@@ -79,12 +86,14 @@ func (c *Controller[K]) endWaits(r *record[K]) {
 	}
 	w.unask()
 	// Where no deletion is going to free them, places last only while each run asks.
-	loose := w.orphaned || !c.lifecycle
+	loose := w.orphaned || r.gone || !c.lifecycle
 	switch {
 	case gaveUp && c.holdsSlots(r):
 		c.releaseSlots(r) // no run is to come that would
 	case run.handle == nil, w.tenure == run.handle.tenure:
-	case run.removed, r.gone, !run.result.Retry && (loose || !c.holdsSlots(r)):
+	case run.removed, !run.result.Retry && (loose || !c.holdsSlots(r)):
+		c.releaseSlots(r)
+	case r.gone && !c.ownerExists(r):
 		c.releaseSlots(r)
 	}
 	r.tidyWaits()

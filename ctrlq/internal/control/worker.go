@@ -77,6 +77,9 @@ func (c *Controller[K]) setRun(r *record[K], run *runState[K]) {
 }
 
 func (c *Controller[K]) startWork() {
+	if c.cfg.Begins != nil {
+		c.beginOpening()
+	}
 	if c.told {
 		c.Native.Resume()
 	}
@@ -165,6 +168,9 @@ func (c *Controller[K]) Done(key K) {
 	wrote := r.echoes != nil && c.endEchoes(r)
 	if r.waits != nil {
 		c.endWaits(r)
+	}
+	if c.opening != nil {
+		c.opening.endRun(r)
 	}
 	c.endLifecycle(r, wrote)
 	more := c.engine.End(r)
