@@ -9,11 +9,16 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/time/rate"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/wakeq/wakeq/ctrlq/kit"
@@ -199,4 +204,143 @@ func TestRecipeRestartWithoutAStorm(t *testing.T) {
 			t.Errorf("there were %d calls in one minute", most)
 		}
 	})
+}
+
+// deferring is how rate-limiting wrappers work: a run that is over the limit succeeds, and asks for another.
+func deferring(limiter *rate.Limiter, next reconcile.Reconciler) reconcile.Func {
+	var paid sync.Map
+	return func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+		if _, ok := paid.LoadAndDelete(req); !ok {
+			if d := limiter.Reserve().Delay(); d > 0 {
+				paid.Store(req, true)
+				return reconcile.Result{RequeueAfter: d}, nil
+			}
+		}
+		return next.Reconcile(ctx, req)
+	}
+}
+
+func TestRecipePaceInPlaceOfAWrapper(t *testing.T) {
+	outage := func(wrap func(reconcile.Reconciler) reconcile.Reconciler, with ...kit.Option) (calls int) {
+		inWorld(t, func(s *stage, w *world) {
+			for i := range 50 {
+				w.put(app(strconv.Itoa(i)))
+			}
+			down := s.recorded(func(context.Context, string, int) (r reconcile.Result, _ error) { return r, errDown })
+			s.check(builder.ControllerManagedBy(s).For(app("")).Complete(wrap(down)))
+			s.startOn(s)
+			s.until(10 * time.Minute)
+			calls = len(s.runsOf(""))
+		}, with...)
+		return calls
+	}
+	pace := rate.NewLimiter(10, 100) // one for all controllers, as the wrapper's was
+	paced := kit.WithQueueConfig(func(string) queue.Config[reconcile.Request] {
+		return queue.Config[reconcile.Request]{Pace: pace}
+	})
+	with := outage(func(r reconcile.Reconciler) reconcile.Reconciler { return r }, paced)
+	without := outage(func(r reconcile.Reconciler) reconcile.Reconciler { return deferring(rate.NewLimiter(10, 100), r) })
+	if t.Logf("%d calls behind the wrapper, and %d with a pace", without, with); without < 6000 || with < 500 || with > 900 {
+		t.Error("the wrapper should use up its limit, and the pace leave the backoff to grow")
+	}
+}
+
+func TestRecipeLetChangesPassRefreshesAndTimeouts(t *testing.T) {
+	longestWait := func(with ...kit.Option) (longest time.Duration) {
+		inWorld(t, func(s *stage, w *world) {
+			started := make(chan struct{}, 1)
+			s.check(builder.ControllerManagedBy(s).For(app("")).WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
+				Complete(reconcile.Func(func(_ context.Context, req reconcile.Request) (r reconcile.Result, _ error) {
+					switch {
+					case req.Name == "app":
+						started <- struct{}{}
+						return r, nil
+					case keyIn(req.Name) < 6:
+						time.Sleep(20 * time.Second) // a call that times out
+					default:
+						time.Sleep(time.Second)
+					}
+					return reconcile.Result{RequeueAfter: time.Minute}, nil
+				})))
+			s.startOn(s)
+			for i := range 200 {
+				w.put(app(strconv.Itoa(i)))
+			}
+			s.until(5 * time.Minute)
+			for changed := app("app"); s.now() < 30*time.Minute; time.Sleep(17 * time.Second) {
+				from := time.Now()
+				w.put(changed, edited)
+				<-started
+				longest = max(longest, time.Since(from))
+			}
+		}, with...)
+		return longest
+	}
+	options := []kit.Option{kit.WithPollsFrom(time.Minute), kit.WithIsolation(5 * time.Second)}
+	with, without := longestWait(options...), longestWait()
+	if t.Logf("a change has waited %v, and with the options %v", without, with); without < 20*time.Second || with > 5*time.Second {
+		t.Error("a change should wait behind the refreshes by default, and no longer than the threshold with the options")
+	}
+}
+
+func TestRecipeWaitForTheCacheAfterAConflict(t *testing.T) {
+	conflicts := func(recipe bool) (n int) {
+		withServer(t, oneLine, func(s *stage, api *apiServer) {
+			api.lag = taking(3 * time.Second)
+			api.put(appIn("app"))
+			r, again := s.GetClient(), reconcile.Result{RequeueAfter: time.Millisecond}
+			step := func(ctx context.Context, name string, _ int) (reconcile.Result, error) {
+				o := appIn(name)
+				if err := r.Get(ctx, client.ObjectKeyFromObject(o), o); err != nil || o.Status.Replicas == 2 {
+					return reconcile.Result{}, err
+				}
+				if o.Status.Replicas++; !recipe {
+					return again, r.Status().Update(ctx, o)
+				}
+				err := r.Status().Update(ctx, o)
+				if apierrors.IsConflict(err) {
+					return reconcile.Result{}, kit.RunFrom(ctx).WakeOn(o) // o still has the version that was read
+				}
+				return again, err
+			}
+			s.check(builder.ControllerManagedBy(s).For(app(""), builder.WithPredicates(predicate.GenerationChangedPredicate{})).Complete(s.recorded(step)))
+			s.startOn(s)
+			s.until(time.Minute)
+			if steps := api.stored(appIn("app")).(deployment).Status.Replicas; steps != 2 {
+				t.Errorf("%d steps were made", steps)
+			}
+			n = len(s.runsOf("app")) - 3 // the two steps, and the run that finds them made
+		})
+		return n
+	}
+	with, without := conflicts(true), conflicts(false)
+	if t.Logf("%d conflicts, and with WakeOn %d", without, with); with != 2 || without < 16 {
+		t.Error("each write should be followed by one conflict with WakeOn, and by many without")
+	}
+}
+
+func TestRecipeKeepADeadlineWhateverTheRunReturns(t *testing.T) {
+	for name, c := range map[string]struct {
+		takes time.Duration
+		err   error
+	}{"beside an error": {0, errDown}, "that has passed by the end of the run": {time.Hour, nil}} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(s *stage, w *world) {
+				expires, expired := time.Now().Add(time.Hour), make(chan time.Duration, 1)
+				refresh := func(context.Context) error { time.Sleep(c.takes); return c.err }
+				expire := func(context.Context) error { expired <- s.now(); return nil }
+				s.serve(1, func(ctx context.Context, _ string, _ int) (reconcile.Result, error) {
+					if !time.Now().Before(expires) {
+						return reconcile.Result{}, expire(ctx)
+					}
+					kit.RunFrom(ctx).At("expiry", expires, queue.Replace)
+					return reconcile.Result{}, refresh(ctx)
+				})
+				w.put(app("app"))
+				if s.until(2 * time.Hour); len(expired) == 0 || (<-expired).Truncate(2*time.Second) != time.Hour {
+					t.Errorf("the runs are %v", s.runsOf("app"))
+				}
+			})
+		})
+	}
 }

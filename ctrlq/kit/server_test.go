@@ -102,6 +102,9 @@ func (a *apiServer) store(o, old client.Object) client.Object {
 }
 
 func (a *apiServer) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Method == http.MethodGet {
+		return nil, errDown // informers read the world itself
+	}
 	time.Sleep(a.there())
 	defer time.Sleep(a.back())
 	var o client.Object = secret("")

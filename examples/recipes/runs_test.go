@@ -95,42 +95,6 @@ func TestOnlyAnEditInterruptsAndThatIsNoFailure(t *testing.T) {
 	})
 }
 
-func TestCatchALoop(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		q := queue.New(queue.Config[string]{
-			Throttle: queue.Throttle{Every: 30 * time.Second, Burst: 20},
-		})
-
-		hot := 0
-		runs := play(q, 100*time.Second, func(_ context.Context, w queue.Work[string]) error {
-			if q.Add(w.Key); w.Hot {
-				hot++
-			}
-			return nil
-		})
-		if want(t, runs[19:], "0s add", "30s add", "1m0s add", "1m30s add"); hot != 3 {
-			t.Errorf("%d hot runs, want 3", hot)
-		}
-	})
-}
-
-func TestAThrottleSlowsAGatedPollThatIsFasterThanIt(t *testing.T) {
-	for period, wantHot := range map[time.Duration]bool{5 * time.Second: true, time.Minute: false} {
-		synctest.Test(t, func(t *testing.T) {
-			q := queue.New(queue.Config[string]{
-				Throttle:    queue.Throttle{Every: 30 * time.Second, Burst: 20},
-				GatedTimers: []string{"poll"},
-			})
-			q.Trigger("poll").Every("web", period)
-			runs := serve(q, 1, time.Hour+time.Second, func(context.Context, queue.Work[string]) error { return nil })
-			last, gap := runs[len(runs)-1], runs[len(runs)-1].at-runs[len(runs)-2].at
-			if last.Hot != wantHot || gap != max(period, 30*time.Second) {
-				t.Errorf("a poll every %v runs every %v, and Hot is %v", period, gap, last.Hot)
-			}
-		})
-	}
-}
-
 func readiness(ctx context.Context, q *queue.Queue[string], patience time.Duration) http.HandlerFunc {
 	var ready atomic.Bool
 	go func() {

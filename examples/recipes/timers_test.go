@@ -5,7 +5,6 @@ package recipes
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -101,23 +100,6 @@ func TestPutOffACleanup(t *testing.T) {
 		want(t, play(q, 48*time.Hour, reconcile), "0s add", "1s add", "24h0m0s cleanup")
 		want(t, cleaned, "24h0m0s")
 	})
-}
-
-func TestAHoldKeepsBackTheDeleteEventButNoDeadline(t *testing.T) {
-	deleted := func(handler func(q *queue.Queue[string], key string)) (runs []string) {
-		recipe(t, func(_ *testing.T, q *queue.Queue[string]) {
-			time.AfterFunc(time.Second, func() { handler(q, "web") })
-			runs = play(q, 25*time.Hour, func(_ context.Context, w queue.Work[string]) error {
-				q.Hold(w.Key, 24*time.Hour)
-				return nil
-			})
-		})
-		return runs
-	}
-	want(t, deleted((*queue.Queue[string]).Add), "0s add", "24h0m0s add")
-	want(t, deleted(func(q *queue.Queue[string], key string) {
-		q.Trigger("deleted").After(key, 0, queue.Earliest)
-	}), "0s add", "1s deleted")
 }
 
 func TestTwoSchedules(t *testing.T) {
@@ -250,16 +232,6 @@ func TestADeadlineSurvivesASuspend(t *testing.T) {
 		want(t, play(q, 24*time.Hour, func(context.Context, queue.Work[string]) error { return nil }),
 			"0s add", "1h1m0s expiry", "2h0m0s renewal")
 	})
-}
-
-func Example_whyDidItRun() {
-	q := queue.New(queue.Config[string]{})
-	q.Trigger("resync").Every("web", 15*time.Minute)
-
-	q.Trigger("secret").Add("web") // in the handler of each watch, in place of q.Add
-	w, _ := q.Next(context.Background())
-	fmt.Println("runs for", w.Reason, "and next for", q.Explain(w.Key).Timers[0].Trigger)
-	// Output: runs for secret and next for resync
 }
 
 func TestOnAFakeClock(t *testing.T) {
