@@ -89,6 +89,32 @@ func TestAfterARestartNoPlaceIsGivenBeforeTheOperationsInFlightHaveTheirs(t *tes
 	}
 }
 
+func TestAStandbyThatIsElectedLaterGivesNoPlaceBeforeEveryListHasBeenServed(t *testing.T) {
+	for _, mode := range modes {
+		for _, warm := range []bool{false, true} {
+			withServer(t, []kit.Option{kit.WithMode(mode)}, func(s *stage, api *apiServer) {
+				backups := restarted(&api.world, func(name string) client.Object { return secret(name) })
+				options := controller.Options{EnableWarmup: &warm}
+				s.check(builder.ControllerManagedBy(s).For(app("")).WithOptions(options).Complete(backups))
+				s.check(builder.ControllerManagedBy(s).For(secret("")).WithOptions(options).
+					Complete(reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+						time.Sleep(10 * time.Second)
+						return backups.Reconcile(ctx, req)
+					})))
+				// This one works on the standby too, so the manager's first minute is long over.
+				s.check(builder.ControllerManagedBy(s).For(app("")).WithOptions(controller.Options{NeedLeaderElection: &no}).Complete(s.recorded(nothing)))
+				s.startOn(s)
+				s.until(90 * time.Minute)
+				if backups.most != 2 || len(backups.started) != 22 {
+					t.Errorf("in %v, with warm-up %t, %d were in flight, and %d have started", mode, warm, backups.most, len(backups.started))
+				}
+			}, func(o *manager.Options) {
+				o.LeaderElection, o.LeaderElectionResourceLockInterface = true, &lease{free: time.Now().Add(10 * time.Minute)}
+			})
+		}
+	}
+}
+
 func TestAControllerThatIsAddedLateHasItsListServedBeforeAnyNewPlace(t *testing.T) {
 	inEachMode(t, func(s *stage, w *world) {
 		backups := &vault{started: map[string]time.Time{}}
