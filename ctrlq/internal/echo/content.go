@@ -1,14 +1,20 @@
 package echo
 
 import (
+	"encoding"
 	"encoding/json"
 	"hash/maphash"
 	"math"
 	"math/bits"
+	"math/rand/v2"
 	"reflect"
 	"strings"
 	"sync"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // contentOf returns a hash of an object's content. It takes lists in any order, and leaves out times and bookkeeping.
@@ -82,48 +88,67 @@ func content(v reflect.Value) uint64 {
 }
 
 func contentOfStruct(v reflect.Value) uint64 {
-	if v.Type() == reflect.TypeFor[time.Time]() {
+	l := layoutOf(v.Type())
+	switch {
+	case l.isTime:
 		return 0
+	case l.encodes && v.CanInterface():
+		return contentOfEncoded(v)
 	}
 	sum := uint64(1)
-	for _, f := range fieldsOf(v.Type()) {
-		if field := v.Field(f.index); f.raw {
-			sum = with(sum, f.name, contentOfJSON(field.Bytes()))
-		} else {
-			sum = with(sum, f.name, content(field))
-		}
+	for _, f := range l.fields {
+		sum = with(sum, f.name, content(v.Field(f.index)))
 	}
 	return mix(uint64(reflect.Struct), sum)
 }
 
-func contentOfJSON(raw []byte) uint64 {
+// contentOfEncoded is for a struct that writes its own JSON, such as a Quantity or a RawExtension.
+func contentOfEncoded(v reflect.Value) uint64 {
+	if !v.CanAddr() { // a map's value, whose method may need a pointer
+		copied := reflect.New(v.Type()).Elem()
+		copied.Set(v)
+		v = copied
+	}
+	v = v.Addr()
+	if u, ok := reflect.TypeAssert[runtime.Unstructured](v); ok {
+		return contentOf(u.UnstructuredContent())
+	}
 	var value any
-	if json.Unmarshal(raw, &value) != nil {
-		return contentOf(raw)
+	if text, err := json.Marshal(v.Interface()); err != nil || utiljson.Unmarshal(text, &value) != nil {
+		return rand.Uint64() // what cannot be read may be news
 	}
 	return contentOf(value)
 }
 
-// A structField is one that counts as content.
+// A layout says what JSON has of a struct. Its other fields are no content, and may be
+// written by other goroutines or lead in a circle, as those of a protobuf message do.
+type layout struct {
+	isTime, encodes bool
+	fields          []structField
+}
+
 type structField struct {
 	index int
 	name  uint64
-	raw   bool // it has JSON, as in a RawExtension
 }
 
-var structFields sync.Map // by reflect.Type
+var layouts sync.Map // by reflect.Type
 
-func fieldsOf(t reflect.Type) []structField {
-	if known, ok := structFields.Load(t); ok {
-		return known.([]structField)
+func layoutOf(t reflect.Type) *layout {
+	if known, ok := layouts.Load(t); ok {
+		return known.(*layout)
 	}
-	var fields []structField
+	p := reflect.PointerTo(t)
+	l := &layout{
+		isTime:  t == reflect.TypeFor[time.Time]() || t == reflect.TypeFor[metav1.Time]() || t == reflect.TypeFor[metav1.MicroTime](),
+		encodes: p.Implements(reflect.TypeFor[json.Marshaler]()) || p.Implements(reflect.TypeFor[encoding.TextMarshaler]()),
+	}
 	for i := range t.NumField() {
 		f := t.Field(i)
-		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); !isBookkeeping(name) {
-			fields = append(fields, structField{i, maphash.String(seed, f.Name), f.Name == "Raw" && f.Type == reflect.TypeFor[[]byte]()})
+		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); (f.IsExported() || f.Anonymous) && name != "-" && !isBookkeeping(name) {
+			l.fields = append(l.fields, structField{i, maphash.String(seed, f.Name)})
 		}
 	}
-	structFields.Store(t, fields)
-	return fields
+	layouts.Store(t, l)
+	return l
 }

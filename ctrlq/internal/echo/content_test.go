@@ -3,12 +3,16 @@ package echo
 import (
 	"encoding/json"
 	"fmt"
+	"math/big"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 	"unicode/utf8"
 
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -67,6 +71,36 @@ func TestEmbeddedJSONIsContentLikeAnyOther(t *testing.T) {
 	of := func(text string) uint64 { return contentOf(runtime.RawExtension{Raw: json.RawMessage(text)}) }
 	if first := of(`{"a":[1,2],"resourceVersion":"1"}`); first != of(`{"resourceVersion":"2","a":[2,1]}`) || first == of(`{"a":[1,3]}`) || of("{") == of("[") {
 		t.Error("it is not")
+	}
+}
+
+func TestContentIsWhatJSONHasWhateverAStructHides(t *testing.T) {
+	type inner struct{ Count int }
+	type spec struct {
+		inner
+		Timeout *durationpb.Duration // whose descriptors lead in a circle
+		Address netip.Addr           // which has no exported field
+		Limits  map[string]big.Int
+		Cache   string `json:"-"`
+	}
+	of := func(change func(*spec)) uint64 {
+		s := spec{Timeout: durationpb.New(time.Second), Address: netip.IPv6Loopback(), Limits: map[string]big.Int{"a": *big.NewInt(1 << 60)}}
+		change(&s)
+		return contentOf(s)
+	}
+	first := of(func(*spec) {})
+	if first != of(func(s *spec) { _, _ = proto.Marshal(s.Timeout); s.Cache = "x" }) {
+		t.Error("what JSON leaves out has counted")
+	}
+	for i, change := range []func(*spec){
+		func(s *spec) { s.Count++ },
+		func(s *spec) { s.Timeout.Seconds++ },
+		func(s *spec) { s.Address = s.Address.Next() },
+		func(s *spec) { s.Limits["a"] = *big.NewInt(1<<60 + 1) },
+	} {
+		if first == of(change) {
+			t.Errorf("change %d has not counted", i)
+		}
 	}
 }
 
