@@ -3,6 +3,7 @@ package kit_test
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -143,6 +144,27 @@ func TestARefusedDeletionDuringARunCausesARunOnlyInPlaceOfAnother(t *testing.T) 
 			s.delete(app("app"))
 			s.until(day)
 			s.wantRuns(want...)
+		})
+	}
+}
+
+func TestInEveryModeAPollOfARunThatAnUnheardRecreationOvertakesBringsARun(t *testing.T) {
+	for _, mode := range []kit.Mode{kit.On, kit.Audit, kit.Off} {
+		playUnder(t, kitManager(kit.WithMode(mode)), func(s *stage) {
+			var runs atomic.Int32
+			untilRun := predicate.NewPredicateFuncs(func(client.Object) bool { return runs.Load() == 0 })
+			s.run(s.controller().WithEventFilter(untilRun), func(ctx context.Context, _ string, _ int) (r reconcile.Result, _ error) {
+				runs.Add(1)
+				time.Sleep(time.Second)
+				kit.RunFrom(ctx).Poll(time.Minute)
+				return r, nil
+			})
+			s.create(app("app"))
+			s.delete(app("app"))
+			s.create(app("app"))
+			if s.until(time.Hour); runs.Load() < 59 {
+				t.Errorf("%d runs in %v", runs.Load(), mode)
+			}
 		})
 	}
 }

@@ -100,8 +100,8 @@ func (r Run) Cancel(name string) {
 
 // Poll runs the key once every period, with the Reason "poll", until its object is deleted
 // or Poll gets a period <= 0. The same period again changes nothing, so call it on every
-// run that has found the object. Polls have low priority, and wait while the key is held
-// or a retry is pending.
+// run that has found the object. Polls have low priority, unless the priority queue is off,
+// and wait while the key is held or a retry is pending.
 //
 // Where no deletion would end it, a poll lasts only while each of its runs asks for it again: in
 // a controller with no own kind, and after the object has been deleted.

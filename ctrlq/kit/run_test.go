@@ -12,6 +12,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -128,6 +129,24 @@ func TestARunsErrIsSetOnlyOnceItsDoneIsClosedAndNeverChanges(t *testing.T) {
 		s.until(2 * time.Second)
 		s.update(a, edited)
 		s.until(time.Hour)
+	})
+}
+
+func TestRemoveDropsTheRunsOwnDeadlinesAndKeepsWhatAHandlerHasAskedForMeanwhile(t *testing.T) {
+	playUnder(t, kitManager(), func(s *stage) {
+		s.check(builder.ControllerManagedBy(s).For(app("")).Watches(secret(""), toApp).Complete(s.recorded(func(ctx context.Context, _ string, _ int) (r reconcile.Result, _ error) {
+			run := kit.RunFrom(ctx)
+			run.After("check", time.Minute, queue.Replace)
+			run.Poll(time.Minute)
+			time.Sleep(time.Second)
+			run.Remove()
+			return r, nil
+		})))
+		s.start()
+		s.create(app("app"))
+		s.create(secret("1h"))
+		s.until(day)
+		s.wantRuns("0s create", "1h0m0s Secret")
 	})
 }
 

@@ -122,9 +122,13 @@ func (e *onWakeq[K]) Drop(r *record[K], t *trigger[K], priority int, always bool
 	return fired
 }
 
-func (e *onWakeq[K]) Plan(_ *record[K], w *queue.Work[K], c call) {
+func (e *onWakeq[K]) Plan(r *record[K], w *queue.Work[K], c call) {
 	switch {
 	case c.Name == "":
+		// The queue would keep the run's own deadlines, as it cannot tell them from a handler's.
+		if r != nil && r.run.set != 0 {
+			e.hook.Reset(w.Key, r.run.set, 0, false)
+		}
 		e.Native.Remove(w.Key)
 	case c.Period > 0:
 		e.polls = true
@@ -132,6 +136,9 @@ func (e *onWakeq[K]) Plan(_ *record[K], w *queue.Work[K], c call) {
 		e.names.poll.WithPriority(e.rank(Low)).Every(w.Key, c.Period)
 	case c.Set:
 		e.Native.Trigger(c.Name).WithPriority(e.rank(w.Priority)).After(w.Key, c.Left, c.policy)
+		if r != nil {
+			r.run.set |= e.hook.Set(c.Name)
+		}
 	default:
 		e.Native.Trigger(c.Name).Cancel(w.Key)
 	}

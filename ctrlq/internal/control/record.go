@@ -37,7 +37,7 @@ type records[K comparable] struct {
 	// The queue asks for a key's group and its run's causes under its own lock, which comes after the
 	// Controller's. So those two, and the table, are written under both that and peek, and read under either.
 	peek   sync.Mutex
-	peeked bool // anything does ask; it is written under both too
+	peeked bool // anything does ask; under the Controller's lock
 }
 
 // find returns key's record, or nil.

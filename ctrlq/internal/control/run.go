@@ -129,11 +129,12 @@ func (r *Run[K]) plan(c call) {
 		run := r.record.run
 		run.asked, run.polled = run.asked || c.Set, run.polled || c.Period > 0
 	}
-	if r.isStale() {
-		return
+	// The stock queue keeps even a stale run's RequeueAfter, and no other run is made in its place.
+	stale := r.isStale()
+	if !stale || r.c.cfg.Stock != nil {
+		r.c.engine.Plan(r.record, &r.work, c)
 	}
-	r.c.engine.Plan(r.record, &r.work, c)
-	if c.Name == "" {
+	if !stale && c.Name == "" {
 		r.forget()
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
+	"github.com/wakeq/wakeq/internal/hook"
 	"github.com/wakeq/wakeq/internal/shadow"
 	"github.com/wakeq/wakeq/queue"
 )
@@ -20,6 +21,8 @@ type runState[K comparable] struct {
 
 	returned bool // the result is known
 	passedOn bool // and the worker has made the add that passes it on
+
+	set hook.Set // the deadlines that the reconciler has set
 
 	retryAsked bool // a rate-limited add has been made
 	asked      bool // the reconciler has asked for a later run
