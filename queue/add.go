@@ -63,8 +63,6 @@ func (q *Queue[K]) AddRateLimited(key K) {
 	}
 }
 
-func (q *core[K]) retry(key K, d time.Duration) { q.retryBy(key, d, 0) }
-
 func (q *core[K]) retryBy(key K, d time.Duration, by caller.ID) {
 	q.mu.Lock()
 	defer q.unlock()

@@ -43,10 +43,6 @@ func (in inside[K]) WithLimiter(l ratelimit.Limiter[K]) interface{ Add(K) } {
 	return q
 }
 
-func (in inside[K]) Retry(key K, d time.Duration) { in.q.retry(key, d) }
-
-func (in inside[K]) Succeed(key K) { in.GiveUp(key, nil) }
-
 func (in inside[K]) GiveUp(key K, err error) {
 	q := in.q
 	q.lock()

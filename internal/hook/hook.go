@@ -23,13 +23,10 @@ type Queue[K comparable] interface {
 	AdoptLimiter(l ratelimit.Limiter[K]) bool
 	// WithLimiter returns a *queue.Queue that is this one in all but its Limiter.
 	WithLimiter(l ratelimit.Limiter[K]) interface{ Add(K) }
-	// Retry is AddRateLimited with the delay given.
-	Retry(key K, d time.Duration)
-	// Succeed is Finish with no error, for a caller that has called Forget.
-	Succeed(key K)
 	// Abandon is Done, but the Sample of the run's end has the error.
 	Abandon(key K, err error)
-	// GiveUp is Succeed, also to Await, but the Sample of the run's end is a failure with the error.
+	// GiveUp is Finish with no error, also to Await, but it leaves the failure count, and the
+	// Sample of the run's end has the error, if any.
 	GiveUp(key K, err error)
 	// RetryAfterIn returns the delay that Finish finds in err, or 0.
 	RetryAfterIn(err error) time.Duration
@@ -48,6 +45,9 @@ type Queue[K comparable] interface {
 	Reset(key K, drop, then Set, always bool) (fired bool)
 	// Regroup asks Config.Group again for a Ready key. If the answer is new, the key moves to the back of that group.
 	Regroup(key K)
+	// NoteCaller tells the page who is about to give key an event on a trigger: the nearest
+	// frames of the stack that are not wakeq's. Without the page it costs one atomic load.
+	NoteCaller(key K, trigger string)
 }
 
 // A Set is a set of one queue's triggers, a bit for each.

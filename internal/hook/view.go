@@ -27,9 +27,6 @@ type View[K comparable] interface {
 	// WatchCalls makes a measured queue note the callers of Add, AddAfter and AddRateLimited, until stop.
 	// If AddRateLimited follows a run that ended in Done alone, it calls blame as it would a callback of Measure.
 	WatchCalls(blame func(key K)) (stop func())
-	// NoteCaller tells the page who is about to give key an event on a trigger: the nearest
-	// frames of the stack that are not wakeq's. Without the page it costs one atomic load.
-	NoteCaller(key K, trigger string)
 	// Callers returns who has asked for key's events and firings, and who has set its timers.
 	Callers(key K) (due, timers caller.Notes)
 }

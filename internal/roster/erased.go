@@ -32,7 +32,6 @@ func (e erased[K]) Zero() any                           { return *new(K) }
 func (e erased[K]) Explain(key any) queue.Status        { return e.Queue.Explain(as[K](key)) }
 func (e erased[K]) GroupOf(key any) string              { return e.view.GroupOf(as[K](key)) }
 func (e erased[K]) ReadySince(key any) time.Time        { return e.view.ReadySince(as[K](key)) }
-func (e erased[K]) NoteCaller(key any, trigger string)  { e.view.NoteCaller(as[K](key), trigger) }
 func (e erased[K]) Callers(key any) (_, _ caller.Notes) { return e.view.Callers(as[K](key)) }
 
 func (e erased[K]) WatchCalls(blame func(any)) (stop func()) {
