@@ -3,40 +3,27 @@ package main
 import (
 	"context"
 	"net"
-	"net/http"
-	"net/http/httptest"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/wakeq/wakeq/ctrlq/kit"
+	"github.com/wakeq/wakeq/examples/internal/standin"
 )
 
 // services returns a manager of the kit, and the address of its page. Its one controller writes a Service's
-// ports back in another order each time, which is its own next event. The API server is a stand-in, until ctx ends.
-func services(ctx context.Context) (mgr ctrl.Manager, page string, err error) {
-	api := httptest.NewServer(newAPIServer(corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "gateway", UID: "1"},
-		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Name: "http", Port: 80}, {Name: "https", Port: 443}}},
-	}))
-	context.AfterFunc(ctx, api.Close)
-	mapper := meta.NewDefaultRESTMapper(nil)
-	mapper.Add(corev1.SchemeGroupVersion.WithKind("Service"), meta.RESTScopeNamespace)
+// ports back in another order each time, which is its own next event. The API server is a stand-in.
+func services() (mgr ctrl.Manager, page string, err error) {
+	api := standin.New()
+	api.Put("gateway", 80, 443)
 	address, err := freeAddress()
 	if err != nil {
 		return nil, "", err
 	}
-	config := &rest.Config{Host: api.URL, QPS: 20, Burst: 30, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}
-	mgr, err = kit.NewManager(config, ctrl.Options{
-		Metrics:        server.Options{BindAddress: address},
-		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return mapper, nil },
-	})
+	mgr, err = kit.NewManager(api.Connect(ctrl.Options{Metrics: server.Options{BindAddress: address}}))
 	if err != nil {
 		return nil, "", err
 	}

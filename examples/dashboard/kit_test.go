@@ -242,7 +242,7 @@ func TestTheKitsPageInChromium(t *testing.T) {
 	})
 
 	inTab(t, browser, "the dashboard's loop", func(p tab) {
-		mgr, home, err := services(p.t.Context())
+		mgr, home, err := services()
 		must(p.t, err)
 		o := operator{mgr, p.t, home}
 		o.start()

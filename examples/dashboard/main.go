@@ -36,7 +36,7 @@ func main() {
 	s := serve(deployments(ctx, *keys), certificates(ctx), backups(ctx))
 	s.addSwapped(ctx)
 	ctrl.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))
-	mgr, kitPage, err := services(ctx)
+	mgr, kitPage, err := services()
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -28,6 +28,7 @@ at the end of every run, loses none on any of the three. With wakeq it need not.
 // show plays every story on every contender, and writes the outcomes side by side, and then the days'.
 func show(t *testing.T, w io.Writer, d days) error {
 	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	writeOneLine(t, table)
 	for _, c := range chapters {
 		fmt.Fprintln(table, c.title)
 		for _, who := range contenders {
