@@ -29,6 +29,9 @@ type AppSpec struct {
 	// DependsOn names an App of this namespace that must have rolled out before this one does.
 	DependsOn string `json:"dependsOn,omitempty"`
 
+	// Tags are the user's, in any order.
+	Tags []string `json:"tags,omitempty"`
+
 	// HoldWhileRetained keeps events from running a deleted App before its cleanup.
 	HoldWhileRetained bool `json:"holdWhileRetained,omitempty"`
 	// Unsorted switches a classic bug on: every run writes the endpoints in the
@@ -60,6 +63,7 @@ func (s seconds) duration() time.Duration { return time.Duration(s) * time.Secon
 func (a *App) clone() *App {
 	c := *a
 	c.ObjectMeta, c.Status.Endpoints = *a.DeepCopy(), slices.Clone(a.Status.Endpoints)
+	c.Spec.Tags = slices.Clone(a.Spec.Tags)
 	return &c
 }
 

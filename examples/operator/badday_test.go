@@ -47,7 +47,7 @@ func concurrency(s *stage) string {
 			hasKind.Store(strings.Contains(line, `"controllerKind"="App"`))
 		}
 	}, funcr.Options{})
-	s.start(unthrottled, func(ctx context.Context, _ record, _ operator) (reconcile.Result, error) {
+	s.start(func(ctx context.Context, _ record, _ operator) (reconcile.Result, error) {
 		log.FromContext(ctx).Info("hanging")
 		<-ctx.Done()
 		return reconcile.Result{}, nil
@@ -62,7 +62,8 @@ func concurrency(s *stage) string {
 func recreated(s *stage) string {
 	const retain = 3 * delay
 	release := make(chan struct{})
-	s.start(unthrottled, func(ctx context.Context, r record, operate operator) (reconcile.Result, error) {
+	s.plansRuns = s.kind == "manager"
+	s.start(func(ctx context.Context, r record, operate operator) (reconcile.Result, error) {
 		if r.name != "blocker" {
 			return operate()
 		}
@@ -103,7 +104,7 @@ func recreated(s *stage) string {
 }
 
 func repaired(s *stage) string {
-	s.start(unthrottled, func(context.Context, record, operator) (reconcile.Result, error) {
+	s.start(func(context.Context, record, operator) (reconcile.Result, error) {
 		return reconcile.Result{}, errInjected
 	})
 	s.create("app", AppSpec{})
@@ -114,7 +115,7 @@ func repaired(s *stage) string {
 
 func deleted(s *stage) string {
 	const apps, after = 20, 2 * delay
-	s.start(unthrottled, func(_ context.Context, r record, operate operator) (reconcile.Result, error) {
+	s.start(func(_ context.Context, r record, operate operator) (reconcile.Result, error) {
 		if r.n == 1 {
 			return reconcile.Result{RequeueAfter: after}, nil
 		}
@@ -132,7 +133,7 @@ func deleted(s *stage) string {
 
 func outage(s *stage) string {
 	const failures, events = 11, 4 // the next retry is 5s away
-	s.start(unthrottled, func(ctx context.Context, r record, _ operator) (reconcile.Result, error) {
+	s.start(func(ctx context.Context, r record, _ operator) (reconcile.Result, error) {
 		s.poll(ctx, r, 1)
 		return reconcile.Result{}, errInjected
 	})
@@ -151,7 +152,7 @@ func outage(s *stage) string {
 func hanging(s *stage) string {
 	s.options.Controller.GroupKindConcurrency, s.config = eightWorkers, tenants()
 	s.neighbour = createNamespace(s.T, s.Client, s.namespace+"-neighbour")
-	s.start(unthrottled, func(ctx context.Context, r record, _ operator) (reconcile.Result, error) {
+	s.start(func(ctx context.Context, r record, _ operator) (reconcile.Result, error) {
 		if r.name != "app" {
 			<-ctx.Done()
 		}
@@ -167,7 +168,7 @@ func hanging(s *stage) string {
 
 func crowded(s *stage) string {
 	const name = "listed-0" // the one that does not poll
-	s.start(unthrottled, func(ctx context.Context, r record, _ operator) (reconcile.Result, error) {
+	s.start(func(ctx context.Context, r record, _ operator) (reconcile.Result, error) {
 		if r.n > 1 {
 			time.Sleep(5 * time.Millisecond)
 		}
@@ -187,7 +188,7 @@ func served(s *stage) string {
 	var fixed atomic.Bool
 	metrics, probes := s.freeAddress(), s.freeAddress()
 	s.options.Metrics.BindAddress, s.options.HealthProbeBindAddress = metrics, probes
-	s.start(unthrottled, func(_ context.Context, r record, _ operator) (reconcile.Result, error) {
+	s.start(func(_ context.Context, r record, _ operator) (reconcile.Result, error) {
 		if r.name == "listed-0" && !fixed.Load() {
 			return reconcile.Result{}, errInjected
 		}

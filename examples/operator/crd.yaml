@@ -24,6 +24,7 @@ spec:
                 resyncSeconds: {type: integer, minimum: 1, maximum: 31536000, default: 900}
                 drainSeconds: {type: integer, minimum: 0, maximum: 31536000}
                 retainSeconds: {type: integer, minimum: 0, maximum: 31536000}
+                tags: {type: array, items: {type: string}}
                 dependsOn: {type: string}
                 holdWhileRetained: {type: boolean}
                 unsorted: {type: boolean}

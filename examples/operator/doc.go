@@ -11,7 +11,7 @@
 // http://127.0.0.1:8080/debug/wakeq. The flag -wakeq takes it to audit or off, and
 // -selector and -lease make it a replica of one shard.
 //
-// So that one operator can be compared on every route, the flag -queue also offers
+// So that one operator can be compared on every queue, the flag -queue also offers
 // controller-runtime's own builder under kit.NewManager (manager) and under its own manager
 // (stock), and ctrlq.NewQueue (oneline). A real one would keep reconciler.go,
 // rollout.go, runs.go and the first part of setup.go.

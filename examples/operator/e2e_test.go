@@ -28,13 +28,12 @@ type column struct {
 
 var (
 	columns = []column{
-		{"Stock queue", "stock", false}, {"`NewManager`", "manager", false}, {"With the kit's builder", "kit", false},
+		{"Stock queue", "stock", false}, {"`NewManager`", "manager", false}, {"With the kit's builder", "kit", false}, {"`NewQueue`", "oneline", false},
 		{"Stock queue", "stock", true}, {"`NewManager`", "manager", true},
-		{"`NewQueue`", "oneline", false},
 	}
-	tables = [][2]int{{0, 3}, {3, 5}, {5, 6}}
+	tables = [][2]int{{0, 4}, {4, 6}}
 	// batches are played together: more managers at once would disturb each other's timing.
-	batches = [][2]int{{0, 4}, {4, 6}}
+	batches = [][2]int{{0, 3}, {3, 6}}
 )
 
 // untold is the tale of a story that does not apply to a column.
@@ -46,7 +45,7 @@ func TestTheDocsSayWhatEachQueueReallyDid(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	stories := slices.Concat(timedStories, badDayStories, backlogStories)
+	stories := slices.Concat(timedStories, badDayStories, loadStories, backlogStories)
 	told := make([][]string, len(stories))
 	for row := range told {
 		told[row] = make([]string, len(columns))
@@ -77,7 +76,8 @@ func TestTheDocsSayWhatEachQueueReallyDid(t *testing.T) {
 	alone := len(stories) - len(backlogStories)
 	for _, batch := range batches {
 		together(0, len(timedStories), batch)
-		together(len(timedStories), alone, batch)
+		together(len(timedStories), alone-len(loadStories), batch)
+		together(alone-len(loadStories), alone, batch)
 	}
 
 	namespace := createBacklog(t, c)
@@ -103,7 +103,8 @@ func tabulate(stories []story, told [][]string, from, to int) string {
 	}
 	table.WriteString("\n|" + strings.Repeat("---|", 1+to-from) + "\n")
 	for row, s := range stories {
-		if cells := told[row][from:to]; slices.ContainsFunc(cells, func(cell string) bool { return cell != untold }) {
+		// The second table leaves out what the first has said.
+		if cells := told[row][from:to]; from == 0 || !slices.Equal(cells, told[row][:len(cells)]) {
 			fmt.Fprintf(&table, "| %s | %s |\n", s.title, strings.Join(cells, " | "))
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/wakeq/wakeq/ctrlq/kit"
-	"github.com/wakeq/wakeq/queue"
 )
 
 func main() {
@@ -48,12 +47,9 @@ func run(kind string, mode kit.Mode, options ctrl.Options) error {
 	if err != nil {
 		return err
 	}
-	throttle := queue.Throttle{Every: 30 * time.Second, Burst: 20}
 	switch kind {
 	case "kit":
-		config := tenants()
-		config.Throttle = throttle
-		err = setUpKit(mgr, config, &reconciler{mgr.GetClient(), withRuns})
+		err = setUpKit(mgr, tenants(), &reconciler{mgr.GetClient(), withRuns})
 	case "stock", "manager":
 		err = setUpStock(mgr, &reconciler{mgr.GetClient(), withResults})
 	case "oneline":

@@ -48,7 +48,7 @@ func builtBy(setUp func(ctrl.Manager, reconcile.Reconciler) error) func(*stage) 
 
 func timingOut(s *stage) string {
 	s.options.Controller.MaxConcurrentReconciles, s.with = 4, []kit.Option{kit.WithIsolation(time.Second)}
-	s.start(unthrottled, func(ctx context.Context, r record, _ operator) (reconcile.Result, error) {
+	s.start(func(ctx context.Context, r record, _ operator) (reconcile.Result, error) {
 		if r.name == "app" {
 			return reconcile.Result{}, nil
 		}
@@ -84,7 +84,7 @@ func at(version string) func(App) bool {
 
 func depending(s *stage) string {
 	s.plansRuns = s.kind == "manager"
-	s.start(unthrottled, asItIs)
+	s.start(asItIs)
 	s.create("middle", AppSpec{DependsOn: "last"})
 	s.create("app", AppSpec{DependsOn: "middle"})
 	s.settle()
@@ -98,7 +98,7 @@ func depending(s *stage) string {
 func rollingOut(s *stage) string {
 	const apps = 6
 	s.plansRuns = s.kind == "manager"
-	s.start(unthrottled, asItIs)
+	s.start(asItIs)
 	for i := range apps {
 		s.create(fmt.Sprint("app-", i), AppSpec{Drain: 3})
 	}
@@ -127,7 +127,7 @@ func changingModes(s *stage) string {
 			s.stop()
 		}
 		s.with = []kit.Option{kit.WithMode(mode)}
-		s.start(unthrottled, asItIs)
+		s.start(asItIs)
 		if i == 0 {
 			s.create("old", AppSpec{Retain: seconds(retain / time.Second)})
 			cluster.Await(s.T, "its finalizer", func() bool { return s.apps(at("v1")) == 1 })

@@ -42,9 +42,10 @@ type stage struct {
 	setUp     func(ctrl.Manager, reconcile.Reconciler) error // in place of the stock builder's
 	plansRuns bool                                           // the reconciler uses RunFrom, also without the kit's builder
 
-	cache client.Reader
-	plan  planner
-	stop  func()
+	cache  client.Reader
+	writer client.Client // the manager's
+	plan   planner
+	stop   func()
 
 	mu     sync.Mutex
 	record []record
@@ -64,7 +65,7 @@ func asItIs(_ context.Context, _ record, operator func() (reconcile.Result, erro
 	return operator()
 }
 
-func (s *stage) start(throttle queue.Throttle, play script) {
+func (s *stage) start(play script) {
 	options := s.options
 	options.Scheme, options.Controller.SkipNameValidation = s.Scheme(), new(true)
 	options.Cache.DefaultNamespaces = map[string]cache.Config{s.namespace: {}, cmp.Or(s.neighbour, s.namespace): {}}
@@ -72,7 +73,7 @@ func (s *stage) start(throttle queue.Throttle, play script) {
 	options.Controller.UsePriorityQueue = new(!s.fifo)
 	mgr, err := newManager(s.kind, s.rest, options, s.with...)
 	s.check(err)
-	s.cache, s.plan = mgr.GetCache(), withResults
+	s.cache, s.writer, s.plan = mgr.GetCache(), mgr.GetClient(), withResults
 	counts := map[string]int{}
 	r := reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 		s.mu.Lock()
@@ -94,7 +95,7 @@ func (s *stage) start(throttle queue.Throttle, play script) {
 	case "oneline":
 		s.check(setUpOneLine(mgr, r))
 	case "kit":
-		s.plan, s.config.Throttle = withRuns, throttle
+		s.plan = withRuns
 		s.check(setUpKit(mgr, s.config, r))
 	}
 

@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/wakeq/wakeq/examples/internal/cluster"
-	"github.com/wakeq/wakeq/queue"
 )
 
 // A story tells what happened, and judges nothing: the table in the docs does.
@@ -25,16 +24,15 @@ type story struct {
 
 // These are played all at once.
 var timedStories = []story{
-	{"A poll each second writes the status; every third run fails", unlessChance(polling)},
+	{"A poll each second writes the status; every third run fails", byChance(polling, "polling stops", "one poll a period")},
 	{"Events keep coming for a deleted App whose cleanup is put off", retained(false)},
 	{"The same, with Hold", retained(true)},
 	{"An old version drains while a resync is pending", draining},
-	{"Each run reorders a list in the status, and so causes the next", runaway},
 	{"Runs come more often than the resync period", mystery},
 	{"RequeueAfter, then an event and an empty Result", interrupted(nil)},
 	{"RequeueAfter, then an event and an error", interrupted(errInjected)},
 	{"RequeueAfter, then an event and a terminal error", interrupted(reconcile.TerminalError(errInjected))},
-	{"RequeueAfter from a run that writes its own object", unlessChance(ownWrite)},
+	{"RequeueAfter from a run that writes its own object", byChance(ownWrite, "lost", "kept")},
 	{"RequeueAfter, then an event and a later RequeueAfter", postponed},
 	{"RequeueAfter, then an event and an error, in a controller from a helper that takes a `*builder.Builder`", builtBy(setUpWithHelper)},
 	{"The same, in one from `controller.New`", builtBy(setUpByHand)},
@@ -43,7 +41,7 @@ var timedStories = []story{
 // So are these, afterwards.
 var badDayStories = []story{
 	{"`GroupKindConcurrency` is 8", concurrency},
-	{"A held App loses its finalizer and is created again", unlessChance(recreated)},
+	{"A held App loses its finalizer and is created again", byChance(recreated, "runs at once; inherits the cleanup", "runs at once; inherits nothing")},
 	{"An App has failed 12 times; its ConfigMap is fixed", repaired},
 	{"20 Apps with a RequeueAfter are deleted", deleted},
 	{"A polling App has failed 11 times; 4 events come in the next 7s", outage},
@@ -52,6 +50,15 @@ var badDayStories = []story{
 	{"Three Apps each depend on the next, and the last comes late", depending},
 	{"Six Apps are edited, and two rollouts may be in flight", rollingOut},
 	{"The operator restarts in off, audit, on and off, with a poll and a cleanup pending", changingModes},
+}
+
+// These follow, as they need a quiet machine.
+var loadStories = []story{
+	{"Each run reorders a list in the status, and so causes the next", reordering("status.endpoints")},
+	{"Each run reorders a list in the spec", reordering("spec.tags")},
+	{"An App has a RequeueAfter pending; six come that take 2s each on 2 workers; then it changes", passing},
+	{"Four listed Apps take 2s each on 1 worker, with `WithPollsFrom`; 24 quick ones are created", restarting},
+	{"With `WithIsolation` on 2 workers, an App was slow once, and another hangs; the first is edited", slowOnce},
 }
 
 // These are played one at a time, in a namespace that has backlog Apps.
@@ -68,18 +75,17 @@ const (
 	slack   = 3 * time.Second // after which a deadline counts as lost
 )
 
-var (
-	errInjected = errors.New("injected")
-	unthrottled queue.Throttle
-)
+var errInjected = errors.New("injected")
 
-// unlessChance leaves a story out on client-go's queue, where its deadline is lost or not as a conflict or a failure happens to fall.
-func unlessChance(play func(*stage) string) func(*stage) string {
+// byChance is for a story whose deadline client-go's queue loses or not, as a conflict or a failure happens to fall.
+// There either outcome is told as both, and any other as it is.
+func byChance(play func(*stage) string, one, other string) func(*stage) string {
 	return func(s *stage) string {
-		if s.kind == "stock" && s.fifo {
-			return untold
+		told := play(s)
+		if s.kind == "stock" && s.fifo && (told == one || told == other) {
+			return one + ", or " + other
 		}
-		return play(s)
+		return told
 	}
 }
 
@@ -91,7 +97,7 @@ func choose(condition bool, yes, no string) string {
 }
 
 func polling(s *stage) string {
-	s.start(unthrottled, func(_ context.Context, r record, operator func() (reconcile.Result, error)) (reconcile.Result, error) {
+	s.start(func(_ context.Context, r record, operator func() (reconcile.Result, error)) (reconcile.Result, error) {
 		if r.n%3 == 0 {
 			return reconcile.Result{}, errInjected
 		}
@@ -109,7 +115,8 @@ func polling(s *stage) string {
 
 func retained(hold bool) func(*stage) string {
 	return func(s *stage) string {
-		s.start(unthrottled, asItIs)
+		s.plansRuns = s.kind == "manager"
+		s.start(asItIs)
 		s.create("app", AppSpec{Retain: seconds(delay / time.Second), HoldWhileRetained: hold})
 		app, n := s.settle(), len(s.runs("app"))
 		s.check(s.Delete(s.Context(), app))
@@ -130,7 +137,7 @@ func retained(hold bool) func(*stage) string {
 }
 
 func draining(s *stage) string {
-	s.start(unthrottled, asItIs)
+	s.start(asItIs)
 	s.create("app", AppSpec{Resync: 10, Drain: 2})
 	app := s.settle()
 	polled := app.Status.PolledAt.Time
@@ -141,29 +148,8 @@ func draining(s *stage) string {
 	return choose(removed, "removed on time", "removed late") + choose(resynced, "; resync on time", "; resync lost")
 }
 
-func runaway(s *stage) string {
-	throttle := queue.Throttle{Every: 2 * time.Second, Burst: 3}
-	s.start(throttle, asItIs)
-	s.create("app", AppSpec{Unsorted: true})
-	from := s.awaitRun(1).at
-	time.Sleep(9 * time.Second)
-	s.create("other", AppSpec{})
-	if !cluster.Within(slack, func() bool { return len(s.runs("other")) > 0 }) {
-		return "another App waits"
-	}
-	s.awaitRun(len(s.runs("app")) + 1) // the loop goes on, so no event was dropped
-
-	// The creation and retries are not throttled.
-	runs := slices.DeleteFunc(s.runs("app"), func(r record) bool {
-		return slices.ContainsFunc([]string{"spec", "create", "retry"}, r.work.Reason.Has)
-	})
-	allowed := throttle.Burst + int(time.Since(from)/throttle.Every)
-	return choose(len(runs) > allowed, "runs unchecked", "runs at the throttle's rate") +
-		choose(slices.ContainsFunc(runs, func(r record) bool { return r.work.Hot }), "; reported hot", "")
-}
-
 func mystery(s *stage) string {
-	s.start(unthrottled, asItIs)
+	s.start(asItIs)
 	s.create("app", AppSpec{Resync: 4})
 	config := &corev1.ConfigMap{ObjectMeta: s.meta("app")}
 	s.check(s.Create(s.Context(), config))
@@ -175,8 +161,8 @@ func mystery(s *stage) string {
 	for _, r := range s.runs("app") {
 		names = append(names, r.work.Reason.Names()...)
 	}
-	if slices.Contains(names, "ConfigMap") && slices.Contains(names, "poll") {
-		return "runs say `ConfigMap` or `poll`"
+	if slices.Contains(names, "ConfigMap") && (slices.Contains(names, "poll") || slices.Contains(names, "requeue")) {
+		return "runs say `ConfigMap`, or name their timer"
 	}
 	return "no run says why"
 }
@@ -189,7 +175,7 @@ func (s *stage) requeued(by record) bool {
 
 func interrupted(err error) func(*stage) string {
 	return func(s *stage) string {
-		s.start(unthrottled, func(_ context.Context, r record, _ func() (reconcile.Result, error)) (reconcile.Result, error) {
+		s.start(func(_ context.Context, r record, _ func() (reconcile.Result, error)) (reconcile.Result, error) {
 			switch r.n {
 			case 1:
 				return reconcile.Result{RequeueAfter: delay}, nil
@@ -207,14 +193,14 @@ func interrupted(err error) func(*stage) string {
 }
 
 func ownWrite(s *stage) string {
-	s.start(unthrottled, asItIs)
+	s.start(asItIs)
 	s.create("app", AppSpec{Resync: seconds(delay / time.Second)})
 	s.awaitRun(2)
 	return choose(s.requeued(s.awaitRun(1)), "kept", "lost")
 }
 
 func postponed(s *stage) string {
-	s.start(unthrottled, func(_ context.Context, r record, _ func() (reconcile.Result, error)) (reconcile.Result, error) {
+	s.start(func(_ context.Context, r record, _ func() (reconcile.Result, error)) (reconcile.Result, error) {
 		if r.n > 2 {
 			return reconcile.Result{}, nil
 		}
@@ -229,7 +215,7 @@ func postponed(s *stage) string {
 
 // startBacklog starts on the initial list, with runs so slow that it would take 20s.
 func (s *stage) startBacklog() {
-	s.start(unthrottled, func(context.Context, record, func() (reconcile.Result, error)) (reconcile.Result, error) {
+	s.start(func(context.Context, record, func() (reconcile.Result, error)) (reconcile.Result, error) {
 		time.Sleep(10 * time.Millisecond)
 		return reconcile.Result{RequeueAfter: time.Hour}, nil
 	})
