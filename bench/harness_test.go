@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"runtime/metrics"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -46,6 +47,15 @@ func shuffled[K any](keys []K, r *rand.Rand) []K {
 	keys = append([]K(nil), keys...)
 	r.Shuffle(len(keys), func(i, j int) { keys[i], keys[j] = keys[j], keys[i] })
 	return keys
+}
+
+// fresh returns a key as an informer's handler has it: equal, with bytes of its own. Copies that are made in the order of
+// their use lie side by side, so to hash one is no cache miss, and to compare it with the queue's is.
+func fresh[K any](key K) K {
+	if s, ok := any(&key).(*string); ok {
+		*s = strings.Clone(*s)
+	}
+	return key
 }
 
 // lastKeys spares making the same keys again for each workload.

@@ -40,11 +40,10 @@ type setUp struct {
 var setUps = []setUp{
 	{"stock", true, manager.New, withStockBuilder},
 	{"manager", true, newKitManager, withStockBuilder},
-	{"kit", true, newKitManager, withKitBuilder},
-	{"kit-page", true, newKitManager, withPage},
+	{"manager-page", true, newKitManager, withPage},
 	{"channel", true, manager.New, withChannel},
 	{"stock-fifo", false, manager.New, withStockBuilder},
-	{"kit-fifo", false, newKitManager, withKitBuilder},
+	{"manager-fifo", false, newKitManager, withStockBuilder},
 }
 
 func newKitManager(c *rest.Config, o manager.Options) (manager.Manager, error) {
@@ -55,12 +54,8 @@ func withStockBuilder(mgr manager.Manager, name string, o controller.Options, r 
 	return builder.ControllerManagedBy(mgr).Named(name).For(&corev1.ConfigMap{}).WithOptions(o).Complete(r)
 }
 
-func withKitBuilder(mgr manager.Manager, name string, o controller.Options, r reconcile.Reconciler) error {
-	return kit.NewControllerManagedBy(mgr).Named(name).For(&corev1.ConfigMap{}).WithOptions(o).Complete(r)
-}
-
 func withPage(mgr manager.Manager, name string, o controller.Options, r reconcile.Reconciler) error {
-	return errors.Join(kit.Install(mgr), withKitBuilder(mgr, name, o, r))
+	return errors.Join(kit.Install(mgr), withStockBuilder(mgr, name, o, r))
 }
 
 type requestQueue = clientgo.TypedRateLimitingInterface[reconcile.Request]
@@ -128,6 +123,12 @@ func (t *tally) await(n int, cause func()) {
 	<-t.reached
 }
 
+func mapperOf(kind string) func(*rest.Config, *http.Client) (meta.RESTMapper, error) {
+	mapper := meta.NewDefaultRESTMapper(nil)
+	mapper.Add(corev1.SchemeGroupVersion.WithKind(kind), meta.RESTScopeNamespace)
+	return func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return mapper, nil }
+}
+
 // managers counts them, so that each has a controller with new series.
 var managers int
 
@@ -142,14 +143,10 @@ func operate(t *trial[reconcile.Request], s setUp, events int) (listed time.Dura
 	empty, goroutines := liveBytes(), runtime.NumGoroutine()
 	objects, reconciler := newObjects(t.keys), &tally{reached: make(chan struct{}, 1)}
 	mgr, err := s.newManager(&rest.Config{Host: "127.0.0.1:0"}, manager.Options{
-		Cache:      cache.Options{NewInformer: objects.newInformer},
-		Metrics:    server.Options{BindAddress: "0"},
-		Controller: config.Controller{UsePriorityQueue: &s.priorityQueue},
-		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) {
-			mapper := meta.NewDefaultRESTMapper(nil)
-			mapper.Add(corev1.SchemeGroupVersion.WithKind("ConfigMap"), meta.RESTScopeNamespace)
-			return mapper, nil
-		},
+		Cache:          cache.Options{NewInformer: objects.newInformer},
+		Metrics:        server.Options{BindAddress: "0"},
+		Controller:     config.Controller{UsePriorityQueue: &s.priorityQueue},
+		MapperProvider: mapperOf("ConfigMap"),
 	})
 	check(err)
 	managers++

@@ -27,13 +27,14 @@ type step[K comparable] struct {
 // A worker is the calls of one ecosystem's handlers and loop.
 type worker[K comparable] struct {
 	workQueue[K]
-	replaces bool // a later deadline takes the pending one's place
-	event    func(K)
-	serve    func(after time.Duration) K // one run, which fails if after is 0
+	replaces  bool // a later deadline takes the pending one's place
+	freshKeys bool
+	event     func(K)
+	serve     func(after time.Duration) K // one run, which fails if after is 0
 }
 
 func clientGoWorker[K comparable](q workQueue[K]) worker[K] {
-	return worker[K]{q, false, q.Add, func(after time.Duration) K {
+	return worker[K]{q, false, false, q.Add, func(after time.Duration) K {
 		k, _ := q.Get()
 		if after > 0 {
 			q.Forget(k)
@@ -48,7 +49,7 @@ func clientGoWorker[K comparable](q workQueue[K]) worker[K] {
 
 func controllerWorker[K comparable](wq workQueue[K]) worker[K] {
 	q, priority := wq.(priorityqueue.PriorityQueue[K]), 0
-	return worker[K]{q, true, func(k K) { q.AddWithOpts(priorityqueue.AddOpts{}, k) }, func(after time.Duration) K {
+	return worker[K]{q, true, false, func(k K) { q.AddWithOpts(priorityqueue.AddOpts{}, k) }, func(after time.Duration) K {
 		k, _, _ := q.GetWithPriority()
 		if after > 0 {
 			q.Forget(k)
@@ -98,6 +99,9 @@ func (t *trial[K]) script(replaces bool) (setUp, steps []step[K]) {
 func production[K comparable](t *trial[K], w worker[K]) {
 	defer w.ShutDown()
 	setUp, steps := t.script(w.replaces)
+	for i := 0; w.freshKeys && i < len(steps); i++ {
+		steps[i].key = fresh(steps[i].key)
+	}
 	start := time.Now()
 	play := func(steps []step[K]) {
 		for events := range slices.Chunk(steps, min(eventsAtOnce, len(t.keys))) {
@@ -146,6 +150,11 @@ func controllerQueues() []contender[reconcile.Request] {
 func BenchmarkProduction(b *testing.B) {
 	run(b, "Production", stringKey, append(named[string](), floorContender[string]()), func(t *trial[string]) {
 		production(t, clientGoWorker(t.new(options{name: "bench"})))
+	})
+	run(b, "ProductionFresh", stringKey, named[string](), func(t *trial[string]) {
+		w := clientGoWorker(t.new(options{name: "bench"}))
+		w.freshKeys = true
+		production(t, w)
 	})
 	run(b, "ProductionLoop", requestKey, controllerQueues(), func(t *trial[reconcile.Request]) {
 		production(t, controllerWorker(t.new(options{})))

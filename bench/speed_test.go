@@ -48,6 +48,13 @@ func speed[K comparable](b *testing.B, key func(int) K) {
 		{name: "DuplicateInOrder", pass: func(t *trial[K], q workQueue[K]) { duplicate(t, q, t.keys) }},
 		{name: "DuplicateRandom", pass: func(t *trial[K], q workQueue[K]) { duplicate(t, q, shuffled(t.keys, t.rand)) }},
 		{"DuplicateMetrics", options{name: "bench"}, func(t *trial[K], q workQueue[K]) { duplicate(t, q, shuffled(t.keys, t.rand)) }},
+		{"DuplicateFresh", options{name: "bench"}, func(t *trial[K], q workQueue[K]) {
+			keys := shuffled(t.keys, t.rand)
+			for i, k := range keys {
+				keys[i] = fresh(k)
+			}
+			duplicate(t, q, keys)
+		}},
 	} {
 		all := contenders[K]()
 		if strings.HasPrefix(w.name, "Shallow") {

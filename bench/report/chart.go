@@ -27,7 +27,7 @@ func chart(r results) string {
 	add(`<rect width="100%%" height="100%%" rx="8" fill="#fff"/>`)
 	add(`<text x="16" y="28" font-size="16" font-weight="600">How many times as fast wakeq is in a controller with its metrics on</text>`)
 	for i, s := range swaps {
-		colour, y := [...]string{"#0969da", "#8250df"}[i], top+i*panelHeight
+		colour, y := [...]string{"#0969da", "#0969da", "#8250df"}[i], top+i*panelHeight
 		add(`<text x="%d" y="%d" font-weight="600" fill="%s">%s</text>`, left, y, colour, html.EscapeString(s.title))
 		for j, n := range sizes {
 			v, y := ratio(s, n), y+10+j*rowHeight

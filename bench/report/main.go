@@ -69,6 +69,8 @@ func full(docs string, rounds int) error {
 			part{againstClientGo, "string", million, 1, rounds - 1},
 			part{againstClientGo, "string", 10_000, 20, rounds},
 			part{"BenchmarkSlow", "string", million, 1, rounds},
+			part{"StockOrder/work=Resync", "string", resyncSizes[0], 1, 1},
+			part{"StockOrder/work=Resync", "string", resyncSizes[1], 1, 1},
 			part{"Groups|Flow", "string", million, 1, 1},
 			part{"Loop$|Memory|Stall|Lateness", "string", million, 1, 1},
 			part{threeWorkloads, "request", million, 1, 1},
@@ -94,7 +96,7 @@ func printQuick(rounds int) error {
 	}
 	r, err := read(file)
 	if err == nil {
-		fmt.Printf("\n%s\n%s\n%s\n%s", r.managerSpeed(), r.managerCosts(), r.production(), r.bytes())
+		fmt.Printf("\n%s\n%s\n%s\n%s\n%s", r.managerSpeed(), r.managerCosts(), r.writes(), r.production(), r.bytes())
 	}
 	return err
 }

@@ -6,7 +6,8 @@ type swap struct{ title, work, keys, peer string }
 var (
 	swaps = []swap{
 		{"workqueue against client-go", "Production", "string", clientGo},
-		{"ctrlq against controller-runtime", "ProductionLoop", request, runtime},
+		{"The same, with fresh keys", "ProductionFresh", "string", clientGo},
+		{"ctrlq.NewQueue against the priority queue", "ProductionLoop", request, runtime},
 	}
 	sizes = []int{1000, 10_000, million}
 )
@@ -27,6 +28,18 @@ func (r results) production() *table {
 		}
 		t.row(ratios...)
 		t.row(times...)
+	}
+	return t
+}
+
+// resyncSizes are those at which the cost of stock's order is measured.
+var resyncSizes = []int{100_000, million}
+
+func (r results) resync() *table {
+	t := newTable("Every waiting key gets an event: ns a key", "In stock's order", "In the core's own", "controller-runtime", "Slowest call in stock's order, µs")
+	for _, n := range resyncSizes {
+		ns := func(queue string) string { return r.ns("Resync", "string", n, queue) }
+		t.row(keys(n), ns("wakeq-as-stock"), ns(wakeq), ns(runtime), number(median(r[series{"Resync", "string", n, "wakeq-as-stock", "slowest-ns"}])/1000))
 	}
 	return t
 }

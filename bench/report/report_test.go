@@ -40,13 +40,13 @@ func TestTheDocsShowTheRecordedResults(t *testing.T) {
 
 func TestAManagerIsComparedWithTheStockOneOfItsKind(t *testing.T) {
 	r := results{}
-	for queue, ns := range map[string][]float64{"stock": {30_000, 36_000}, "kit": {20_000, 20_000}, "stock-fifo": {22_000}, "kit-fifo": {20_000}} {
+	for queue, ns := range map[string][]float64{"stock": {30_000, 36_000}, "manager": {20_000, 20_000}, "stock-fifo": {22_000}, "manager-fifo": {20_000}} {
 		r[series{"Manager", request, 1000, queue, "ns/op"}] = ns
 	}
 	for _, want := range []string{
 		"| Stock, with the priority queue | 33.0 | – | – |",
-		"| The kit's builder | 20.0, **1.65** (1.50–1.80) | – | – |",
-		"| The kit's builder, against that | 20.0, **1.10** | – | – |",
+		"| The one line | 20.0, **1.65** (1.50–1.80) | – | – |",
+		"| The one line, against that | 20.0, **1.10** | – | – |",
 	} {
 		if got := r.managerSpeed().String(); !strings.Contains(got, want) {
 			t.Errorf("no row %q in\n%s", want, got)

@@ -47,15 +47,18 @@ func (r results) ns(work, keys string, n int, queue string) string {
 
 func tables(r results) map[string]*table {
 	return map[string]*table{
-		"manager": r.managerSpeed(), "manager-costs": r.managerCosts(),
+		"manager": r.managerSpeed(), "manager-costs": r.managerCosts(), "writes": r.writes(), "resync": r.resync(),
 		"production": r.production(), "bytes": r.bytes(), "groups": r.groups(), "slow": r.slow(), "floor": r.floor(),
 		"speed": r.speed(), "scale": r.scale(), "loop": r.loop(), "flow": r.flow(),
 		"memory": r.memory(), "stalls": r.stalls(), "lateness": r.lateness(),
 	}
 }
 
-// stormWithMetrics is shown below the geometric mean, and is no part of it.
-var stormWithMetrics = workload{"DuplicateMetrics", "Duplicate Add, in random order, global metrics provider"}
+// storms are shown below the geometric mean, and are no part of it.
+var storms = []workload{
+	{"DuplicateMetrics", "Duplicate Add, in random order, global metrics provider"},
+	{"DuplicateFresh", "The same, with fresh keys"},
+}
 
 func (r results) speed() *table {
 	t := newTable("Workload", "wakeq, ns", "client-go, ns", "controller-runtime, ns",
@@ -71,7 +74,9 @@ func (r results) speed() *table {
 	}
 	t.row("Geometric mean", "", "", "", "**"+number(r.overall("string", million, clientGo))+"**",
 		"**"+number(r.overall("string", million, runtime))+"**", "")
-	row(stormWithMetrics)
+	for _, w := range storms {
+		row(w)
+	}
 	return t
 }
 
@@ -94,7 +99,9 @@ func (r results) scale() *table {
 		ratioRow(w)
 	}
 	row("Geometric mean", func(keys string, n int) string { return number(r.overall(keys, n, clientGo)) })
-	ratioRow(stormWithMetrics)
+	for _, w := range storms {
+		ratioRow(w)
+	}
 	row("Floor: a mutex and a Go map insertion, ns", func(keys string, n int) string { return r.ns("Floor", keys, n, "map") })
 	return t
 }
