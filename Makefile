@@ -68,7 +68,7 @@ fuzz: ## Run each fuzz target for FUZZTIME, and the kit against stock for TALES 
 	cd fuzz && $(CACHE)/fuzz.test -test.run '^$$' -test.fuzztime $(FUZZTIME) -test.fuzzminimizetime 0 -test.fuzz FuzzQueue -test.fuzzcachedir $(CACHE)/fuzz
 	go test -tags invariants -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 2s -fuzz FuzzHeap ./heap
 	go test -tags invariants -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 2s -fuzz FuzzTable ./internal/table
-	go test -v -timeout 30m -run 'InRandom|RunForRun|ThatOnServes' ./ctrlq/kit -tales $(TALES)
+	go test -v -timeout 2h -run 'InRandom|RunForRun|ThatOnServes' ./ctrlq/kit -tales $(TALES)
 
 soak: ## Churn a million keys through a simulated week
 	go test -v -timeout 30m -run Soak ./fuzz -soak

@@ -163,7 +163,7 @@ import (
 
 // A RequeueAfter must survive an event and an error. The manager watches nothing, and so calls no server.
 func main() {
-	cfg, options, mode := &rest.Config{Host: "127.0.0.1:0"}, manager.Options{}, kit.On
+	cfg, options := &rest.Config{Host: "127.0.0.1:0"}, manager.Options{}
 	options.Metrics.BindAddress = "0"
 $kit_line
 	check(err)

@@ -52,7 +52,7 @@ groups:
           summary: "Queue {{ $labels.name }} has had keys in blocked groups for 30 minutes, {{ $value }} now."
           description: A tenant is paused, slow or over its rate, and the others go on. The debug page lists the groups.
 
-      # The kept workers still serve quick keys, so this is no stall.
+      # The further workers still serve quick keys, so this is no stall.
       - alert: WakeqSlowWorkAtLimit
         expr: sum without (cause) (wakeq_blocked_keys{cause="slow"}) > 0
         for: 15m

@@ -7,4 +7,16 @@
 // time, and leaves what the caller must do in its [Effects]. It calls no user code but
 // Config.Group and Config.Limits.Ask, and those only when it is whole.
 // It imports heap and other internal packages, but not pace.
+//
+// Its files are:
+//
+//	machine, event                    find, settle, Remove and Add
+//	record, store, priority, compact  how facts are stored, and their memory given back
+//	timer, gate                       the rules of timers and gates
+//	timeline, alarm                   when alarms ring, and what they do
+//	handout, run, interrupt, slow     a run, from its start to its end
+//	limits, reset, stock              the calls that go on to limit, and what only ctrlq asks for
+//	owed                              what shutdown drops, and the count of it that Drain reports
+//	effects, status                   what observers, waiters and Explain are told
+//	warm, check                       prefetching, and the self-checks of -tags invariants
 package machine
