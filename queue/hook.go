@@ -43,6 +43,8 @@ func (in inside[K]) WithLimiter(l ratelimit.Limiter[K]) interface{ Add(K) } {
 	return q
 }
 
+func (in inside[K]) Retry(key K, d time.Duration) { in.q.retryBy(key, d, 0) }
+
 func (in inside[K]) GiveUp(key K, err error) {
 	q := in.q
 	q.lock()

@@ -23,6 +23,8 @@ type Queue[K comparable] interface {
 	AdoptLimiter(l ratelimit.Limiter[K]) bool
 	// WithLimiter returns a *queue.Queue that is this one in all but its Limiter.
 	WithLimiter(l ratelimit.Limiter[K]) interface{ Add(K) }
+	// Retry is AddRateLimited with the delay given.
+	Retry(key K, d time.Duration)
 	// Abandon is Done, but the Sample of the run's end has the error.
 	Abandon(key K, err error)
 	// GiveUp is Finish with no error, also to Await, but it leaves the failure count, and the
