@@ -81,7 +81,7 @@ type account struct {
 	unserved        bool // no run that started after such an add has ended
 	deleted         bool
 	edited          bool          // during this run
-	failedAt        time.Duration // when the latest run failed, or 0
+	failedAt        time.Duration // when a run last failed, or 0
 	stale, unheard  bool          // the object has gone or come during this run, and a predicate has refused that
 }
 
@@ -212,7 +212,6 @@ func (l *ledger) hear(a *account, e entry) {
 		for _, name := range ofObject {
 			run = (name != "retry" || !a.unserved) && a.cancel(name) || run
 		}
-		a.failedAt = 0
 		a.failures, a.afresh, a.deleted, a.stale, a.unheard = 0, true, e.what == "delete", a.running, a.running && !run
 	case e.what != "edit" || !e.ok:
 	case a.running:
@@ -226,7 +225,7 @@ func (l *ledger) hear(a *account, e entry) {
 }
 
 func (l *ledger) end(a *account, e entry, r told) {
-	a.unserved, a.failedAt = a.limited, 0
+	a.unserved = a.limited
 	// These runs show the kit no write, so an edit during a failure, or just after, may be their own.
 	if e.what == "failed" && !a.stale {
 		a.failedAt = e.at

@@ -1,11 +1,6 @@
 package kit
 
-import (
-	"slices"
-	"time"
-
-	toolscache "k8s.io/client-go/tools/cache"
-)
+import "time"
 
 // Slots live in memory, so operations that an earlier process has started hold none until their keys have run.
 // Nothing tells which controller will ask for which slot. So each withholds all of its manager's new places:
@@ -59,9 +54,4 @@ func (u *unit[K]) stopWithholding() {
 	u.home.mu.Lock()
 	defer u.home.mu.Unlock()
 	u.endWithhold()
-}
-
-// listed reports whether each handler has seen its initial list, which workers do not always wait for.
-func (u *unit[K]) listed() bool {
-	return !slices.ContainsFunc(u.syncedSoFar(), func(synced toolscache.InformerSynced) bool { return !synced() })
 }

@@ -89,7 +89,7 @@ func (u *unit[K]) awaitList(ctx context.Context, patience time.Duration) bool {
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	// Workers do not wait for a raw informer's list, nor on controller-runtime v0.22 for any handler to have seen one.
-	served := toolscache.WaitForCacheSync(limited.Done(), u.syncedSoFar()...) && u.control.Native.AwaitAll(limited) == nil
+	served := toolscache.WaitForCacheSync(limited.Done(), u.listed) && u.control.Native.AwaitAll(limited) == nil
 	return served || limited.Err() != nil && ctx.Err() == nil
 }
 

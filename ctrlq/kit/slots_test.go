@@ -162,6 +162,25 @@ func TestNewPlacesWaitForTheListAndForNoMoreThanAMinute(t *testing.T) {
 	}
 }
 
+func TestWithThousandsOfFailuresInTheListNewPlacesWaitTheWholeMinute(t *testing.T) {
+	inEachMode(t, func(s *stage, w *world) {
+		w.put(app("app"))
+		for i := range 1100 {
+			w.put(secret(strconv.Itoa(i)))
+		}
+		s.check(builder.ControllerManagedBy(s).For(secret("")).WithOptions(backingOff(time.Hour, time.Hour)).
+			Complete(s.recorded(func(context.Context, string, int) (r reconcile.Result, _ error) { return r, errDown })))
+		s.serve(1, func(ctx context.Context, _ string, _ int) (r reconcile.Result, _ error) {
+			_, err := kit.RunFrom(ctx).Acquire(slots.Slot{Name: "one"})
+			return r, err
+		})
+		s.until(10 * time.Minute)
+		if runs := s.runsOf("app"); len(runs) != 2 || runs[1].at.Truncate(time.Second) != time.Minute {
+			t.Errorf("the runs are %v", runs)
+		}
+	})
+}
+
 func TestWaitersThatDoNotComeKeepAPlaceForLessThanAMinuteAndKeepTheirTurn(t *testing.T) {
 	for name, trouble := range map[string]func(kit.Run) error{
 		"they fail":       func(kit.Run) error { return errDown },

@@ -114,8 +114,11 @@ func (w *watching[K]) addSynced(synced toolscache.InformerSynced) {
 	w.synced = append(w.synced, synced)
 }
 
-func (w *watching[K]) syncedSoFar() []toolscache.InformerSynced {
+// listed reports whether each handler has seen its initial list, which workers do not always wait for.
+// It lets go of those that have, as each keeps its handler's buffer.
+func (w *watching[K]) listed() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.synced
+	w.synced = slices.DeleteFunc(w.synced, func(synced toolscache.InformerSynced) bool { return synced() })
+	return len(w.synced) == 0
 }

@@ -60,6 +60,8 @@ type Controller[K comparable] struct {
 	unnamed *Source[K]
 	kinds   kinds
 
+	failures *failures[K]
+
 	// These are set before any worker or handler has the queue.
 	limiter   ratelimit.Limiter[K]
 	told      bool   // every run goes through Reconcile
@@ -85,7 +87,7 @@ var _ priorityqueue.PriorityQueue[int] = (*Controller[int])(nil)
 
 // New returns a Controller that has no goroutine yet. It panics if cfg.Queue is invalid.
 func New[K comparable](cfg Config[K]) *Controller[K] {
-	c := &Controller[K]{working: make(chan struct{})}
+	c := &Controller[K]{working: make(chan struct{}), failures: newFailures[K]()}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	c.byKey = table.New[K, *record[K]]()
 	if cfg.Tenant != nil {

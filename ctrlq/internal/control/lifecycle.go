@@ -1,8 +1,6 @@
 package control
 
 import (
-	"time"
-
 	"sigs.k8s.io/controller-runtime/pkg/event"
 
 	"github.com/wakeq/wakeq/internal/hook"
@@ -111,7 +109,7 @@ func (c *Controller[K]) admit(r *record[K], a *arrival[K]) {
 	switch {
 	case a.happening == edited && r.run != nil:
 		r.run.edited = true
-	case a.happening == edited && !r.justFailed(time.Now()), a.happening == deleting:
+	case a.happening == edited && !c.failures.has(r.key), a.happening == deleting:
 		c.engine.Afresh(r.key)
 	}
 	c.engine.Event(r.key, a.trigger, a.priority, a.happening >= edited)
@@ -126,7 +124,7 @@ func (c *Controller[K]) comeOrGo(r *record[K], t *trigger[K], gone, wanted bool,
 	owed := r.waits != nil && c.orphanWaits(r)
 	fired := c.engine.Drop(r, t, priority, wanted || owed)
 	c.pruneCauses(r)
-	r.gone, r.failedAt = gone, time.Time{}
+	r.gone = gone
 	if r.run != nil {
 		r.run.stale, r.run.unheard = true, !fired
 	} else if gone && !fired && c.engine.Facts(r.key) == (hook.Facts{}) {
@@ -140,13 +138,6 @@ func (c *Controller[K]) bury(r *record[K]) {
 	if r.tenant != "" {
 		c.setTenant(r, "")
 	}
-}
-
-// ownEditLag is how long after a failed run an edit may still be that run's own, if its writes were not seen.
-const ownEditLag = time.Second
-
-func (r *record[K]) justFailed(now time.Time) bool {
-	return !r.failedAt.IsZero() && now.Sub(r.failedAt) < ownEditLag
 }
 
 // endLifecycle acts on what has become of the object during a run, which may have made writes that were seen.
@@ -167,10 +158,8 @@ func (c *Controller[K]) endLifecycle(r *record[K], wrote bool) {
 		}
 		return
 	}
-	r.failedAt = time.Time{}
 	if c.lifecycle && run.result.Retry && !run.result.interrupted() && !wrote {
-		r.failedAt = time.Now()
-		c.linger(r)
+		c.failures.add(r.key)
 	} else if run.edited {
 		c.engine.Afresh(r.key)
 	}

@@ -23,14 +23,21 @@ func (c *Controller[K]) setOpening(o *opening[K]) {
 	c.opening = o
 }
 
-// endRun counts a run unless it has failed before it asked for any slot, as its operation may be in flight.
-func (o *opening[K]) endRun(r *record[K]) {
+// countRun counts a run unless it has failed before it asked for any slot, as its operation may be in flight.
+func (c *Controller[K]) countRun(r *record[K]) {
+	o := c.opening
 	if !r.run.result.Retry || r.waits != nil && r.waits.tenure != 0 {
 		delete(o.owed, r.key)
 	} else if !o.drained {
 		o.owed[r.key] = struct{}{}
 	}
+	if !o.drained && len(o.owed) > maxOwed {
+		c.opening = nil
+	}
 }
+
+// maxOwed bounds what an opening keeps. With more failing keys it is given up, and lasts until its limit.
+const maxOwed = 1024
 
 // openingGlance is the least time between two looks at an opening.
 const openingGlance = 50 * time.Millisecond
@@ -67,6 +74,9 @@ func (c *Controller[K]) served() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	o := c.opening
+	if o == nil {
+		return false
+	}
 	if !o.drained {
 		o.drained = true
 		for _, r := range c.all() {

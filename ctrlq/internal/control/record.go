@@ -17,11 +17,10 @@ type record[K comparable] struct {
 	echoes *echoes[K]   // from its first write until it has come to rest
 	tenant string       // while its object exists, and for the runs that follow
 
-	failedAt time.Time // of a run that has just failed, if none of its writes was seen
-	kept     hook.Set  // the triggers of the delayed adds that the priority queue would have lost
-	gone     bool      // its object has been deleted, and it has runs to come
-	limited  bool      // a handler has asked for the retry, and no run has served that
-	lingers  bool      // it is in records.lingering
+	kept    hook.Set // the triggers of the delayed adds that the priority queue would have lost
+	gone    bool     // its object has been deleted, and it has runs to come
+	limited bool     // a handler has asked for the retry, and no run has served that
+	lingers bool     // it is in records.lingering
 }
 
 // records are a Controller's, under its lock.
@@ -127,7 +126,7 @@ const (
 	sweepBatch = 128 // records, for each hold of the lock
 )
 
-// linger keeps r until its echoes and its failure are no longer recent.
+// linger keeps r until its echoes are no longer recent.
 func (c *Controller[K]) linger(r *record[K]) {
 	if r.lingers {
 		return
@@ -152,7 +151,7 @@ func (c *Controller[K]) sweep() {
 		if r.echoes != nil && r.run == nil && (c.ShuttingDown() || r.echoes.Rested(now) && c.engine.Facts(r.key).Pending == 0) {
 			c.forgetEchoes(r)
 		}
-		if r.echoes != nil || r.justFailed(now) {
+		if r.echoes != nil {
 			i++
 			continue
 		}

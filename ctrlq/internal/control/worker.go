@@ -173,7 +173,7 @@ func (c *Controller[K]) Done(key K) {
 		c.endWaits(r)
 	}
 	if c.opening != nil {
-		c.opening.endRun(r)
+		c.countRun(r)
 	}
 	c.endLifecycle(r, wrote)
 	more := c.engine.End(r)
