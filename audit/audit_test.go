@@ -123,8 +123,8 @@ func TestExamplesAreTheFiveMostRecentKeys(t *testing.T) {
 
 // A request is as large as the kit's key.
 type request struct {
-	namespace string
-	id        [2]int
+	_  string
+	id [2]int
 }
 
 func TestMemoryIsBoundedAndTheReportSaysWhenKeysAreLeftOut(t *testing.T) {

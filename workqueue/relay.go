@@ -81,7 +81,7 @@ func (r *relay[T]) delaying() TypedDelayingInterface[T] {
 
 // A relayed queue is a relay, in any of its forms.
 type relayed[T comparable] interface {
-	limited(TypedRateLimiter[T]) TypedRateLimitingInterface[T]
+	Limited(TypedRateLimiter[T]) TypedRateLimitingInterface[T]
 }
 
 var _ relayed[int] = (*relay[int])(nil)
@@ -92,8 +92,8 @@ type limitedRelay[T comparable] struct {
 	limiter TypedRateLimiter[T]
 }
 
-// limited is delaying with retries. A nil limiter is the default that the package's other queues have.
-func (r *relay[T]) limited(limiter TypedRateLimiter[T]) TypedRateLimitingInterface[T] {
+// Limited is delaying with retries. A nil limiter is the default that the package's other queues have.
+func (r *relay[T]) Limited(limiter TypedRateLimiter[T]) TypedRateLimitingInterface[T] {
 	if limiter == nil {
 		limiter = NewTypedItemExponentialFailureRateLimiter[T](5*time.Millisecond, 1000*time.Second)
 	}

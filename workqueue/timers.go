@@ -49,7 +49,7 @@ func NewTypedRateLimitingQueue[T comparable](rateLimiter TypedRateLimiter[T]) Ty
 // DelayingQueue has timers of its own, so it gets each retry as an AddAfter, as on client-go.
 func NewTypedRateLimitingQueueWithConfig[T comparable](rateLimiter TypedRateLimiter[T], config TypedRateLimitingQueueConfig[T]) TypedRateLimitingInterface[T] {
 	if r, ok := config.DelayingQueue.(relayed[T]); ok {
-		return r.limited(rateLimiter)
+		return r.Limited(rateLimiter)
 	}
 	switch inner, native := Native(config.DelayingQueue); {
 	case config.DelayingQueue == nil:

@@ -152,7 +152,7 @@ func TestInEveryModeAPollOfARunThatAnUnheardRecreationOvertakesBringsARun(t *tes
 	for _, mode := range []kit.Mode{kit.On, kit.Audit, kit.Off} {
 		playUnder(t, kitManager(kit.WithMode(mode)), func(s *stage) {
 			var runs atomic.Int32
-			untilRun := predicate.NewPredicateFuncs(func(client.Object) bool { return runs.Load() == 0 })
+			untilRun := predicate.NewPredicateFuncs(func(o client.Object) bool { return runs.Load() == 0 || o.GetName() != "app" })
 			s.run(s.controller().WithEventFilter(untilRun), func(ctx context.Context, _ string, _ int) (r reconcile.Result, _ error) {
 				runs.Add(1)
 				time.Sleep(time.Second)
