@@ -2,11 +2,11 @@ package debug_test
 
 import (
 	"fmt"
-	"runtime"
 	"testing"
 	"time"
 
 	"github.com/wakeq/wakeq/debug"
+	"github.com/wakeq/wakeq/internal/heaptest"
 	"github.com/wakeq/wakeq/internal/invariants"
 	"github.com/wakeq/wakeq/queue"
 	"github.com/wakeq/wakeq/workqueue"
@@ -67,12 +67,7 @@ func BenchmarkCaller(b *testing.B) {
 
 // callerBytes returns what the page adds for each of n keys that have a timer, and what is left of that once they have gone.
 func callerBytes(tb testing.TB, n int) (each, left float64) {
-	live := func() float64 {
-		var m runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&m)
-		return float64(m.HeapAlloc)
-	}
+	live := func() float64 { return float64(heaptest.Live()) }
 	for _, sign := range []float64{-1, 1} {
 		c := swapped(tb, sign > 0)
 		q, _ := workqueue.Native(c.TypedRateLimitingInterface)

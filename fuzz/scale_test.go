@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/wakeq/wakeq/internal/heaptest"
 	"github.com/wakeq/wakeq/internal/invariants"
 	"github.com/wakeq/wakeq/queue"
 )
@@ -216,14 +217,7 @@ func TestShuttingDownTwiceAmongBlockedWorkersAndProducersHangsNobody(t *testing.
 	}
 }
 
-// heapBytes collects twice, since some of the last test's garbage can outlive one collection.
-func heapBytes() int {
-	var m runtime.MemStats
-	runtime.GC()
-	runtime.GC()
-	runtime.ReadMemStats(&m)
-	return int(m.HeapAlloc)
-}
+func heapBytes() int { return int(heaptest.Live()) }
 
 func TestTheMemoryOfAMillionKeysGoesWithThem(t *testing.T) {
 	clock := &stillClock{now: epoch}

@@ -10,14 +10,10 @@ import (
 	"weak"
 
 	"github.com/wakeq/wakeq/heap"
+	"github.com/wakeq/wakeq/internal/heaptest"
 )
 
-func liveBytes() int {
-	var m runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&m)
-	return int(m.HeapAlloc)
-}
+func liveBytes() int { return int(heaptest.Live()) }
 
 func TestMemoryGoesWithTheKeys(t *testing.T) {
 	const n = 30_000

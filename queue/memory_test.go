@@ -14,15 +14,11 @@ import (
 	"golang.org/x/time/rate"
 	clocktesting "k8s.io/utils/clock/testing"
 
+	"github.com/wakeq/wakeq/internal/heaptest"
 	"github.com/wakeq/wakeq/queue"
 )
 
-func liveBytes() float64 {
-	var m runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&m)
-	return float64(m.HeapAlloc)
-}
+func liveBytes() float64 { return float64(heaptest.Live()) }
 
 func TestMemoryFollowsTheKeys(t *testing.T) {
 	const n = 250_000

@@ -3,7 +3,6 @@ package ratelimit_test
 import (
 	"fmt"
 	"math"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	clientgo "k8s.io/client-go/util/workqueue"
 	clocktesting "k8s.io/utils/clock/testing"
 
+	"github.com/wakeq/wakeq/internal/heaptest"
 	"github.com/wakeq/wakeq/internal/invariants"
 	"github.com/wakeq/wakeq/ratelimit"
 )
@@ -118,12 +118,7 @@ func TestABucketThatCanGrantNoTokenStillRetries(t *testing.T) {
 
 func TestForgetGivesMemoryBack(t *testing.T) {
 	const n = 200_000
-	live := func() int {
-		var m runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&m)
-		return int(m.HeapAlloc)
-	}
+	live := func() int { return int(heaptest.Live()) }
 	l, before := ratelimit.Exponential[int](ms, time.Second, 0), live()
 	for i := range n {
 		l.When(i)

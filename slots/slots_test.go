@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/wakeq/wakeq/internal/heaptest"
 	"github.com/wakeq/wakeq/queue"
 	"github.com/wakeq/wakeq/slots"
 )
@@ -93,13 +94,6 @@ func TestAKeyWithNoSlotsCostsNoAllocation(t *testing.T) {
 	}
 }
 
-func heap() int64 {
-	runtime.GC()
-	var m runtime.MemStats
-	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc)
-}
-
 // crowd makes n keys wait behind one, for a common slot and one of their own. Half of them
 // then leave from the back, and the others are served. It returns the keys that were woken.
 func crowd(t testing.TB, set *slots.Set, n int) (h *slots.Holders[int], wakes int) {
@@ -124,9 +118,9 @@ func crowd(t testing.TB, set *slots.Set, n int) (h *slots.Holders[int], wakes in
 
 func TestACrowdIsWokenOneAtATimeAndLeavesNoMemory(t *testing.T) {
 	var set slots.Set
-	before := heap()
+	before := heaptest.Live()
 	h, wakes := crowd(t, &set, 100_000)
-	if left := heap() - before; wakes != 50_000 || left > 256<<10 {
+	if left := heaptest.Live() - before; wakes != 50_000 || left > 256<<10 {
 		t.Errorf("%d wakes, and %d bytes are left", wakes, left)
 	}
 	runtime.KeepAlive(h)

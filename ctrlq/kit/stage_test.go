@@ -3,6 +3,7 @@ package kit_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"net/http"
 	"slices"
@@ -44,6 +45,9 @@ import (
 
 func TestMain(m *testing.M) {
 	log.SetLogger(logr.Discard())
+	if flag.Parse(); testing.Short() {
+		*tales = min(*tales, 12)
+	}
 	goleak.VerifyTestMain(m)
 }
 

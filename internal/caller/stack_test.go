@@ -1,9 +1,10 @@
 package caller
 
 import (
-	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/wakeq/wakeq/internal/heaptest"
 )
 
 // descend calls fn on a stack that spells the low bits of path, one frame for each.
@@ -84,21 +85,15 @@ func forgetStacks() {
 
 // intern100000 returns how many of that many stacks get an ID of their own, and the bytes that they all leave.
 func intern100000() (named int, bytes int64) {
-	live := func() int64 {
-		var m runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&m)
-		return int64(m.HeapAlloc)
-	}
 	forgetStacks()
 	defer forgetStacks()
-	before := live()
+	before := heaptest.Live()
 	for path := range 100_000 {
 		if fanOut(path, 6) != Others {
 			named++
 		}
 	}
-	return named, live() - before + 8*int64(len(seen))
+	return named, heaptest.Live() - before + 8*int64(len(seen))
 }
 
 func TestStacksAreBounded(t *testing.T) {

@@ -1,17 +1,13 @@
 package shrink
 
 import (
-	"runtime"
 	"testing"
+
+	"github.com/wakeq/wakeq/internal/heaptest"
 )
 
 func TestAMapKeepsItsKeysAndGivesBackTheMemoryOfOthers(t *testing.T) {
-	heap := func() int {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int(stats.HeapAlloc)
-	}
+	heap := func() int { return int(heaptest.Live()) }
 	var m Map[int, int]
 	before := heap()
 	for key := range 200_000 {
