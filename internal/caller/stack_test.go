@@ -1,6 +1,8 @@
 package caller
 
 import (
+	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -31,8 +33,10 @@ func TestAStackHasOneIDHoweverItIsReached(t *testing.T) {
 	if len(ids) != 1<<6 || ids[Others] {
 		t.Fatalf("%d IDs", len(ids))
 	}
+	entry := reflect.ValueOf(inlined).Pointer()
+	_, line := runtime.FuncForPC(entry).FileLine(entry)
 	for id := range ids {
-		if frames := id.Frames(); len(frames) != 8 || !strings.HasSuffix(frames[0].Function, ".inlined") || frames[0].Line != 22 {
+		if frames := id.Frames(); len(frames) != 8 || !strings.HasSuffix(frames[0].Function, ".inlined") || frames[0].Line != line {
 			t.Fatal(frames)
 		}
 	}
