@@ -157,14 +157,14 @@ func mystery(s *stage) string {
 		time.Sleep(time.Second)
 		s.touch(config)
 	}
-	var names []string
-	for _, r := range s.runs("app") {
-		names = append(names, r.work.Reason.Names()...)
-	}
-	if slices.Contains(names, "ConfigMap") && (slices.Contains(names, "poll") || slices.Contains(names, "requeue")) {
-		return "runs say `ConfigMap`, or name their timer"
-	}
-	return "no run says why"
+	// An event's run may find the poll due just before its timer does, so the timer may first ring once the events have stopped.
+	return choose(cluster.Within(4*time.Second+slack, func() bool {
+		var names []string
+		for _, r := range s.runs("app") {
+			names = append(names, r.work.Reason.Names()...)
+		}
+		return slices.Contains(names, "ConfigMap") && (slices.Contains(names, "poll") || slices.Contains(names, "requeue"))
+	}), "runs say `ConfigMap`, or name their timer", "no run says why")
 }
 
 // requeued reports whether a run came in time for a RequeueAfter of delay from this one.
