@@ -15,10 +15,10 @@ func (q *core[K]) add(key K, c machine.Cause) { q.addBy(key, c, 0) }
 func (q *core[K]) addBy(key K, c machine.Cause, by caller.ID) {
 	q.mu.Lock()
 	defer q.unlock()
-	if q.m.Bursts() && q.putOff(q.now(), key, call{kind: event, cause: c}) {
+	if q.bursts() && q.putOff(q.now(), key, call{kind: event, cause: c}) {
 		return
 	}
-	if at, repeats := q.m.Repeats(key, c); !repeats {
+	if at, repeats := q.m.Repeats(key, q.m.Hash(key), c); !repeats {
 		q.m.AddAt(q.now(), at, key, c)
 	}
 	if by != 0 {
@@ -40,9 +40,11 @@ func (q *Queue[K]) AddAfter(key K, d time.Duration) {
 		q.sink.Delayed()
 	}
 	if d <= 0 {
-		q.applyBurst()
+		if q.burst.len > 0 {
+			q.applyBurst()
+		}
 		q.m.Add(now, key, machine.Cause{Trigger: machine.OnAdd})
-	} else if !q.m.Bursts() || !q.putOff(now, key, call{kind: deadline, cause: c, delay: d, policy: policy}) {
+	} else if !q.bursts() || !q.putOff(now, key, call{kind: deadline, cause: c, delay: d, policy: policy}) {
 		q.m.After(now, key, c, d, policy)
 	}
 	if by != 0 && d <= 0 {
@@ -70,7 +72,7 @@ func (q *core[K]) retryBy(key K, d time.Duration, by caller.ID) {
 	if q.sink != nil && q.counts(key) {
 		q.sink.Retried(d)
 	}
-	if !q.m.Bursts() || !q.putOff(now, key, call{kind: retry, delay: d}) {
+	if !q.bursts() || !q.putOff(now, key, call{kind: retry, delay: d}) {
 		q.m.Retry(now, key, d)
 	}
 	if by != 0 {
@@ -82,7 +84,7 @@ func (q *core[K]) after(key K, c machine.Cause, d time.Duration, p machine.Polic
 	q.mu.Lock()
 	defer q.unlock()
 	now := q.clock.read()
-	if !q.m.Bursts() || !q.putOff(now, key, call{kind: deadline, cause: c, delay: d, policy: p}) {
+	if !q.bursts() || !q.putOff(now, key, call{kind: deadline, cause: c, delay: d, policy: p}) {
 		q.m.After(now, key, c, d, p)
 	}
 	q.noteMove(key, c.Trigger)

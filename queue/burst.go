@@ -10,15 +10,17 @@ import (
 // A burst is the last few calls in a row that add an event or a deadline, noted but not applied yet.
 // In a large queue a call mostly waits for memory, and several can wait together.
 //
-// Nobody can tell. Each call keeps its own time, every other use of the machine starts
+// No caller can tell. Each call keeps its own time, every other use of the machine starts
 // with lock, which applies them first, and no call is put off if a waiter or a
-// callback would hear of it or if it could panic.
+// callback would hear of it or if it could panic. Only the series can lag, and
+// the timekeeper's next update of the gauges ends that.
 type burst[K comparable] struct {
-	len   int
-	inRow bool // the last call was of this kind; a call on its own gains nothing by waiting
-	keys  [machine.WarmBatch]K
-	calls [machine.WarmBatch]call
-	times [machine.WarmBatch]machine.Time
+	allowed bool // see mayBurst
+	len     int
+	inRow   bool // the last call was of this kind; a call on its own gains nothing by waiting
+	keys    [machine.WarmBatch]K
+	calls   [machine.WarmBatch]call
+	times   [machine.WarmBatch]machine.Time
 }
 
 // A call has four fields, so that the compiler keeps it in registers.
@@ -37,10 +39,19 @@ const (
 	retry
 )
 
-// putOff reports whether the burst has taken a call. If not, the burst is empty. It is for a machine that Bursts.
+// mayBurst reports whether nothing must hear of a call at once. A test with a Clock of its own reads the series at once.
+func (q *core[K]) mayBurst() bool {
+	return q.cfg.Observe == nil && len(q.meters) == 0 && q.cfg.Group == nil && len(q.cfg.Interrupts) == 0 &&
+		(q.sink == nil || q.clock.custom == nil)
+}
+
+// bursts reports whether it pays to put calls off. The answer can change only in a call that has applied them.
+func (q *core[K]) bursts() bool { return q.m.Large() && q.burst.allowed }
+
+// putOff reports whether the burst has taken a call. If not, the burst is empty. It is for a queue that bursts.
 func (q *core[K]) putOff(now machine.Time, key K, c call) bool {
 	b := &q.burst
-	if !b.inRow || q.waiters > 0 || q.awaited.Len() > 0 || !q.m.Deferrable(now) || !valid(key) {
+	if !b.inRow || q.othersWait() || q.awaited.Len() > 0 || !q.m.Deferrable(now) || !valid(key) {
 		if b.len > 0 {
 			q.applyBurst()
 		}
@@ -50,6 +61,9 @@ func (q *core[K]) putOff(now machine.Time, key K, c call) bool {
 	b.keys[b.len], b.calls[b.len], b.times[b.len] = key, c, now
 	if c.kind != event {
 		q.m.ExpectAlarm()
+	}
+	if q.timekeeper != nil && q.gauges.next == machine.Never {
+		q.gauges.schedule(now)
 	}
 	b.len++
 	if b.len == len(b.keys) {
@@ -62,13 +76,18 @@ func (q *core[K]) applyBurst() {
 	b := &q.burst
 	keys := b.keys[:b.len]
 	b.len = 0
-	if len(keys) > 1 {
-		q.m.WarmKeys(keys)
+	var hashes [machine.WarmBatch]uint32
+	if len(keys) == 1 {
+		hashes[0] = q.m.Hash(keys[0])
+	} else {
+		q.m.WarmKeys(keys, hashes[:])
 	}
 	for i, key := range keys {
 		switch c, now := b.calls[i], b.times[i]; c.kind {
 		case event:
-			q.m.Add(now, key, c.cause)
+			if at, repeats := q.m.Repeats(key, hashes[i], c.cause); !repeats {
+				q.m.AddAt(now, at, key, c.cause)
+			}
 		case deadline:
 			q.m.After(now, key, c.cause, c.delay, c.policy)
 		case retry:

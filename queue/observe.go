@@ -45,6 +45,7 @@ func (q *Queue[K]) Measure(fn func(Sample[K])) (stop func()) {
 		panic("wakeq: Measure's fn is nil")
 	}
 	q.locked(func() {
+		q.notifyObservers() // of a burst, which came before
 		now := q.clock.read()
 		q.meters = append(q.meters, &fn)
 		q.watchersChanged(now)
@@ -78,6 +79,7 @@ func (q *core[K]) watchersChanged(now machine.Time) {
 	measured := len(q.meters) > 0 || q.sink != nil
 	q.m.Measure(now, measured, len(q.meters) > 0)
 	q.keepTime(measured && !q.m.Closed())
+	q.burst.allowed = q.mayBurst()
 }
 
 // notifyObservers reports the machine's log. If a callback panics, the next call reports the rest.

@@ -57,7 +57,7 @@ func New[K comparable](cfg Config[K]) *Queue[K] {
 		q.paces = pace.New(cfg.Pace, q.clock.epoch, q.clock.read)
 	}
 	q.m, q.gauges.next = machine.New(cfg.machine(&q.names, q.paces)), machine.Never
-	q.woke = machine.Unread
+	q.woke, q.burst.allowed = machine.Unread, q.mayBurst()
 	l := limiter[K]{cfg.Limiter, cfg.Limiter == nil}
 	if l.standIn {
 		l.Limiter = ratelimit.Exponential[K](5*time.Millisecond, 1000*time.Second, 0)

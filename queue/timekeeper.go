@@ -31,6 +31,7 @@ func (q *core[K]) keepTimeOnce(s *sleeper) bool {
 		return false
 	}
 	now := q.clock.read()
+	q.notifyObservers() // of a burst
 	if now >= q.gauges.next {
 		q.updateGauges(now)
 	}

@@ -66,6 +66,11 @@ func (l *sleeperList) remove(s *sleeper) {
 // wakeTime returns when the watch must look at the queue again.
 func (q *core[K]) wakeTime() machine.Time { return min(q.m.NextAlarm(), q.gauges.next) }
 
+// othersWait reports whether anyone waits but the timekeeper.
+func (b *blocking) othersWait() bool {
+	return b.waiters > 1 || b.waiters == 1 && (b.timekeeper == nil || !b.timekeeper.asleep)
+}
+
 // mayWake is false if wake has nothing to do: nobody waits, or only a timekeeper whose timer is set.
 func (q *core[K]) mayWake() bool {
 	return q.waiters > 0 && (q.waiters > 1 || q.timekeeper == nil || q.watch != q.timekeeper || !q.watchedUntil(q.wakeTime()))

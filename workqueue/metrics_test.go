@@ -11,6 +11,7 @@ import (
 	"go.uber.org/goleak"
 	testingclock "k8s.io/utils/clock/testing"
 
+	"github.com/wakeq/wakeq/internal/invariants"
 	"github.com/wakeq/wakeq/queue"
 	"github.com/wakeq/wakeq/workqueue"
 )
@@ -238,4 +239,74 @@ func TestWithoutAProviderANamedQueueStopsMeasuring(t *testing.T) {
 	if key, _ := q.Get(); key != 1 {
 		t.Errorf("got %d, want 1", key)
 	}
+}
+
+// large is enough keys for a queue to apply calls in bursts, while no worker waits.
+const large = 1 << (15 - 12*invariants.Tiny)
+
+func TestALargeQueuesSeriesLagForHalfASecondAtMost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newProvider()
+		q, _ := workqueue.Native(workqueue.NewTypedRateLimitingQueueWithConfig(nil, intConfig{Name: "q", MetricsProvider: p}))
+		defer q.ShutDown()
+		r := rig{T: t, q: q, metrics: p}
+		for i := range large {
+			q.AddAfter(i, time.Hour)
+		}
+		due := 0
+		addThree := func() {
+			q.Len() // ends a burst
+			for range 3 {
+				synctest.Wait() // for the timekeeper to sleep
+				q.Add(-1 - due)
+				due++
+			}
+		}
+
+		addThree()
+		r.want(series{"depth": 1})
+		time.Sleep(500 * time.Millisecond)
+		r.want(series{"depth": 3, "adds_total": 3})
+
+		q.Add(-1)
+		q.AddAfter(0, time.Second)
+		time.Sleep(time.Second)
+		r.want(series{"depth": 4})
+
+		addThree()
+		heard := 0
+		q.Measure(func(queue.Sample[int]) { heard++ })()
+		r.want(series{"depth": 7})
+		if heard > 0 {
+			t.Errorf("Measure has told of %d changes that came before it", heard)
+		}
+
+		addThree()
+		time.Sleep(time.Millisecond)
+		for range 10 {
+			key, _ := q.Get()
+			q.Done(key)
+		}
+		r.want(series{"depth": 0, "adds_total": 10, "queue_duration_seconds_sum": 3*1.501 + 7*0.001})
+
+		go q.Get()
+		synctest.Wait()
+		q.AddAfter(1, time.Minute)
+		q.Add(-1)
+		r.want(series{"adds_total": 11, "queue_duration_seconds_count": 11})
+
+		addThree()
+		q.ShutDown()
+		r.want(series{"depth": 3})
+	})
+}
+
+func TestALargeQueuesSeriesDoNotLagOnAFakeClock(t *testing.T) {
+	withEachProvider(t, func(r rig) {
+		for i := range large + 3 {
+			r.q.Add(i)
+			synctest.Wait()
+		}
+		r.want(series{"depth": large + 3})
+	})
 }

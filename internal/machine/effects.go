@@ -95,7 +95,7 @@ func (s *stamps) set(slot int32, t Time) {
 func (s *stamps) get(slot int32) Time { return s.since + Time(s.Get(slot)) }
 
 func (s *stamps) clear(slot int32) {
-	if s.on && slot >= paged.PageSize { // the first page stays in any case
+	if s.on {
 		s.Set(slot, 0)
 	}
 }

@@ -11,8 +11,7 @@ type Spot struct {
 
 // Repeats reports whether key has this event already, so that adding it would change nothing,
 // whatever the time. A storm of events is made of those. Otherwise the Spot is for AddAt.
-func (m *Machine[K]) Repeats(key K, c Cause) (Spot, bool) {
-	hash := m.keys.Hash(key)
+func (m *Machine[K]) Repeats(key K, hash uint32, c Cause) (Spot, bool) {
 	slot, cell := m.keys.Find(key, hash)
 	if cell == nil {
 		return Spot{hash: hash}, false
@@ -29,7 +28,7 @@ func (m *Machine[K]) Repeats(key K, c Cause) (Spot, bool) {
 
 // Add records an event.
 func (m *Machine[K]) Add(now Time, key K, c Cause) {
-	if at, repeats := m.Repeats(key, c); !repeats {
+	if at, repeats := m.Repeats(key, m.keys.Hash(key), c); !repeats {
 		m.AddAt(now, at, key, c)
 	}
 }

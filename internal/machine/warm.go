@@ -25,32 +25,30 @@ type warmer[K comparable] struct {
 // Large reports whether there are enough keys for fetching ahead to pay.
 func (m *Machine[K]) Large() bool { return m.keys.Len() >= largeLen }
 
-// Bursts reports whether it pays to put off calls that add events and deadlines, and apply them WarmBatch
-// at a time, and whether no callback would hear of them. The answer can change only in a call that has applied them.
-func (m *Machine[K]) Bursts() bool {
-	return m.Large() && !m.logging && m.cfg.Group == nil && m.cfg.Interrupts == 0
-}
-
 // Deferrable reports whether calls that are put off are sure to find room, and no backlog at this time.
 func (m *Machine[K]) Deferrable(now Time) bool {
 	return m.keys.Len() <= table.MaxLen-WarmBatch && !m.Behind(now)
 }
 
-// WarmKeys fetches what calls for these keys, at most WarmBatch, will need.
-func (m *Machine[K]) WarmKeys(keys []K) {
-	var hashes [WarmBatch]uint32
+// WarmKeys hashes keys, at most WarmBatch, into hashes, and fetches what calls for them will need.
+func (m *Machine[K]) WarmKeys(keys []K, hashes []uint32) {
 	var slots [WarmBatch]int32
-	for _, slot := range m.keys.WarmCells(keys, hashes[:], slots[:0]) {
-		m.warmed += int64(m.times.Get(slot) + m.filed(slot).when)
-		if m.keys.At(slot).Val.state() != Ready { // or it will keep its place
-			m.warmed += int64(m.limits.Order.Warm(slot))
+	var stored [WarmBatch]K
+	found := m.keys.WarmCells(keys, hashes, slots[:0])
+	for i, slot := range found {
+		c := m.keys.At(slot)
+		stored[i] = c.Key
+		if c.Val.state() != Ready { // or an event will leave it as it is
+			m.warmKey(slot)
+			m.warmed += int64(m.filed(slot).when)
 		}
 	}
+	m.keys.WarmBytes(stored[:len(found)]) // an informer's key has bytes of its own, so Find compares them
 }
 
 // warmKey fetches what else a key has by its slot, while its record is on its way.
 func (m *Machine[K]) warmKey(slot int32) {
-	m.warmed += int64(m.times.Get(slot)) + int64(m.limits.Order.Warm(slot))
+	m.warmed += int64(m.times.Get(slot)) + int64(m.claims.Get(slot)) + int64(m.limits.Order.Warm(slot))
 }
 
 // warmAlarms is called as an alarm is about to ring. Once as many have as it last fetched the

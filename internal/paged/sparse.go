@@ -1,16 +1,30 @@
 package paged
 
-import "weak"
+import (
+	"weak"
 
-// A Sparse is an array of numbers that are mostly 0. A page but the first takes memory only while
-// one of its numbers is not. The zero value is all 0 and ready to use.
+	"github.com/wakeq/wakeq/internal/invariants"
+)
+
+// A Sparse is an array of numbers that are mostly 0. The zero value is all 0 and ready to use.
+//
+// A number is kept near if its place there is free, and otherwise in its page, which takes memory only
+// while it has any. So a few numbers stay in the processor's cache, however far apart their indexes are.
 type Sparse struct {
-	first Array[int64]
-	pages []sparsePage // pages[0] is unused
+	near  Array[nearCell] // by index, modulo nearSize
+	pages []sparsePage
 
 	// Pages that have emptied, until the next collection. So a steady flow hardly allocates, and a
 	// peak leaves nothing.
 	blanks weak.Pointer[[]*cells]
+}
+
+const nearSize = 256 >> (7 * invariants.Tiny)
+
+// A nearCell is free if its value is 0.
+type nearCell struct {
+	value int64
+	index int32
 }
 
 type cells [PageSize]int64
@@ -22,11 +36,14 @@ type sparsePage struct {
 
 // Get returns number i.
 func (s *Sparse) Get(i int32) int64 {
-	page := int(uint32(i) / PageSize)
-	if page == 0 {
-		return s.first.Get(i)
+	if c := s.near.Get(i & (nearSize - 1)); c.index == i && c.value != 0 {
+		return c.value
 	}
-	if page < len(s.pages) && s.pages[page].used > 0 {
+	return s.inPage(i)
+}
+
+func (s *Sparse) inPage(i int32) int64 {
+	if page := int(uint32(i) / PageSize); page < len(s.pages) && s.pages[page].used > 0 {
 		return s.pages[page].cells[uint32(i)%PageSize]
 	}
 	return 0
@@ -34,19 +51,22 @@ func (s *Sparse) Get(i int32) int64 {
 
 // Set changes number i.
 func (s *Sparse) Set(i int32, v int64) {
+	c := s.near.Get(i & (nearSize - 1))
+	if c.index == i && c.value != 0 {
+		s.near.At(i & (nearSize - 1)).value = v
+		return
+	}
+	switch was := s.inPage(i); {
+	case v == was:
+	case was == 0 && c.value == 0:
+		*s.near.Reserve(i & (nearSize - 1)) = nearCell{v, i}
+	default:
+		s.setInPage(i, was, v)
+	}
+}
+
+func (s *Sparse) setInPage(i int32, was, v int64) {
 	page := int(uint32(i) / PageSize)
-	if page == 0 && v != 0 {
-		*s.first.Reserve(i) = v
-		return
-	}
-	was := s.Get(i)
-	if v == was {
-		return
-	}
-	if page == 0 {
-		*s.first.At(i) = 0
-		return
-	}
 	for page >= len(s.pages) {
 		s.pages = append(s.pages, sparsePage{})
 	}
@@ -87,9 +107,10 @@ func (s *Sparse) keepBlank(c *cells) {
 
 // Move moves a number and leaves 0.
 func (s *Sparse) Move(from, to int32) {
-	s.Set(to, s.Get(from))
+	v := s.Get(from)
 	s.Set(from, 0)
+	s.Set(to, v)
 }
 
-// Trim is [Array.Trim].
+// Trim is [Array.Trim]. It may make the numbers from n on 0.
 func (s *Sparse) Trim(n int32) { s.pages = trim(s.pages, n) }

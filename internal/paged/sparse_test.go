@@ -28,7 +28,10 @@ func TestASparseIsAnArrayWithNoBlankPages(t *testing.T) {
 			s.Trim(i)
 			for k := range want {
 				if k/PageSize >= i/PageSize+2 {
-					want[k] = 0
+					if got := s.Get(k); got != want[k] && got != 0 {
+						t.Fatalf("step %d: Trim has made number %d %d", step, k, got)
+					}
+					want[k] = s.Get(k)
 				}
 			}
 		}
@@ -37,12 +40,23 @@ func TestASparseIsAnArrayWithNoBlankPages(t *testing.T) {
 			if got := s.Get(k); got != want[k] {
 				t.Fatalf("step %d: number %d is %d, want %d", step, k, got, want[k])
 			}
-			used[k/PageSize] = used[k/PageSize] || want[k] != 0
+			near := s.near.Get(k % nearSize)
+			used[k/PageSize] = used[k/PageSize] || want[k] != 0 && near != nearCell{want[k], k}
 		}
-		for page := 1; page < len(s.pages); page++ {
+		for page := range s.pages {
 			if has := s.pages[page].cells != nil; has != used[page] {
 				t.Fatalf("step %d: page %d has memory: %v, want %v", step, page, has, used[page])
 			}
 		}
+	}
+}
+
+func TestAFewNumbersFarApartTakeNoPage(t *testing.T) {
+	var s Sparse
+	for i := range int32(nearSize) {
+		s.Set(i*PageSize+i, 1)
+	}
+	if len(s.pages) > 0 {
+		t.Errorf("%d numbers take %d pages", nearSize, len(s.pages))
 	}
 }

@@ -4,8 +4,8 @@ package table
 // for many cache lines at once, but only if it is asked for them in a tight loop. The
 // methods here do that for calls that are about to be made, and change nothing.
 
-// warmBytes fetches what the keys point to, if they are strings, and reports whether they are.
-func (t *Table[K, V]) warmBytes(keys []K) bool {
+// WarmBytes fetches what the keys point to, if they are strings, and reports whether they are.
+func (t *Table[K, V]) WarmBytes(keys []K) bool {
 	strings, ok := any(keys).([]string)
 	var sum byte
 	for _, s := range strings {
@@ -32,7 +32,7 @@ func (c *Cell[K, V]) Hash() uint32 { return c.hash }
 
 // WarmKnown fetches what Delete, and then Insert, needs for keys with these hashes.
 func (t *Table[K, V]) WarmKnown(keys []K, hashes []uint32) {
-	if t.warmIndex(hashes); !t.warmBytes(keys) {
+	if t.warmIndex(hashes); !t.WarmBytes(keys) {
 		for _, key := range keys {
 			t.warmed += t.Hash(key) // which reads all that the key points to
 		}
@@ -42,7 +42,7 @@ func (t *Table[K, V]) WarmKnown(keys []K, hashes []uint32) {
 // WarmCells hashes keys into hashes, and fetches what Find and Insert need for them. It appends
 // to found the slots that Find will probably return.
 func (t *Table[K, V]) WarmCells(keys []K, hashes []uint32, found []int32) []int32 {
-	t.warmBytes(keys)
+	t.WarmBytes(keys)
 	for i, key := range keys {
 		hashes[i] = t.Hash(key)
 	}
