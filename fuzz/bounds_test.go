@@ -67,8 +67,11 @@ func (r *rig) runsAhead(busy int) (runs int) {
 	}
 }
 
-// Any mix of a backlog, of keys that are always Ready and of features keeps the bounds of
-// docs/semantics.md.
+// Any mix of a backlog, of keys that are always Ready and of features keeps these bounds.
+// With A alarms ahead of it, a deadline fires:
+//   - as fast as the processor rings A alarms, if the queue is measured or a worker is waiting;
+//   - otherwise, with groups or priorities, within A/32 calls, which is A/64 runs;
+//   - otherwise within A/64 runs, plus one for each of those alarms that makes a key Ready.
 func TestADeadlineWaitsOnlyForTheWorkAheadOfIt(t *testing.T) {
 	for seed := range uint64(48) {
 		random := rand.New(rand.NewPCG(seed, 0))

@@ -17,7 +17,8 @@ import (
 //	an empty Result          Forget, Done
 //	a terminal error         Done
 //
-// Each add takes effect at once, and in a way that serves both readings.
+// Each add takes effect at once, and in a way that serves both readings. Still, a handler's delayed
+// add with a priority, in the instant between a worker's Forget and Done, may be taken for a RequeueAfter.
 
 // These stand in for the reconciler's error.
 var (

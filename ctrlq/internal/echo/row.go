@@ -102,7 +102,8 @@ func (r *Row) find(v Version) *write {
 // IsEcho reports whether an event has a version that a run of the key has written. before is nil for a creation.
 //
 // A write that changes nothing is answered with the version that is there, which may be another writer's.
-// That shows if the write was of the status, and the event has a new generation.
+// That shows if the write was of the status, and the event has a new generation. Otherwise another writer's
+// edit that had not reached the cache by then is called an echo, and still runs at once.
 func (r *Row) IsEcho(before, after Object) bool {
 	w := r.find(VersionOf(after))
 	return w != nil && (!w.Status || before != nil && before.GetGeneration() == after.GetGeneration())
