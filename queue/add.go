@@ -12,17 +12,32 @@ func (q *Queue[K]) Add(key K) { q.addBy(key, machine.Cause{Trigger: machine.OnAd
 
 func (q *core[K]) add(key K, c machine.Cause) { q.addBy(key, c, 0) }
 
+// addBy is short for the call that a storm is made of, which changes nothing, so has nothing to
+// report and nobody to wake. That lets a processor overlap the cache misses of one with the next.
 func (q *core[K]) addBy(key K, c machine.Cause, by caller.ID) {
-	q.mu.Lock()
-	defer q.unlock()
-	if q.bursts() && q.putOff(q.now(), key, call{kind: event, cause: c}) {
+	if !valid(key) { // so that Hash cannot panic
 		return
 	}
-	if at, repeats := q.m.Repeats(key, q.m.Hash(key), c); !repeats {
-		q.m.AddAt(q.now(), at, key, c)
+	q.mu.Lock()
+	if q.bursts() {
+		q.addToBurstAndUnlock(key, c)
+	} else if at, repeats := q.m.Repeats(key, q.m.Hash(key), c); repeats && by == 0 {
+		q.mu.Unlock()
+	} else {
+		defer q.unlock()
+		if !repeats {
+			q.m.AddAt(q.now(), at, key, c)
+		}
+		if by != 0 {
+			q.noteEvent(key, by, c.Trigger)
+		}
 	}
-	if by != 0 {
-		q.noteEvent(key, by, c.Trigger)
+}
+
+func (q *core[K]) addToBurstAndUnlock(key K, c machine.Cause) {
+	defer q.unlock()
+	if now := q.now(); !q.putOff(now, key, call{kind: event, cause: c}) {
+		q.m.Add(now, key, c)
 	}
 }
 
