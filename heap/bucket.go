@@ -11,6 +11,7 @@ const (
 	bucketSize = 1 << bucketBits
 	samples    = min(32, bucketSize) // entries read to choose where to split
 	maxSpares  = 4                   // emptied buckets and arrays kept, so that a steady flow allocates nothing
+	maxIdleIDs = bucketSize / 4      // kept by a heap that is down to one bucket, likewise
 	degree     = 32                  // of the btree
 )
 
@@ -35,9 +36,9 @@ type fence struct {
 func (h *Slots) find(e entry) *bucket {
 	if h.first == nil {
 		h.index = btree.NewG(degree, func(a, b fence) bool { return a.lo.before(b.lo) })
-		h.buckets, h.hints = []*bucket{nil}, make([]uint32, 8)
-		h.first = h.newBucket(entry{}, highest)
+		h.first = &bucket{hi: highest, id: 1}
 		h.recent = h.first
+		h.resetIDs()
 	}
 	if !h.recent.covers(e) {
 		h.recent = h.search(e)
@@ -170,6 +171,14 @@ func (h *Slots) absorbNext(b *bucket) {
 		*gone = bucket{}
 		h.spares = append(h.spares, gone)
 	}
+	if h.first.next == nil && len(h.buckets) > maxIdleIDs {
+		h.resetIDs()
+	}
+}
+
+// resetIDs is for when the first bucket, whose id is always 1, is the only one.
+func (h *Slots) resetIDs() {
+	h.buckets, h.freeIDs, h.hints = []*bucket{nil, h.first}, nil, make([]uint32, 8)
 }
 
 func (h *Slots) newBucket(lo, hi entry) *bucket {

@@ -62,3 +62,14 @@ func TestMostSearchesForEvenlySpreadDeadlinesNeedNoBtree(t *testing.T) {
 		t.Errorf("%d of %d searches were right", hits, probes)
 	}
 }
+
+func TestAHeapThatHasEmptiedKeepsNothingForItsBuckets(t *testing.T) {
+	const n = 50_000
+	h, r := spread(n)
+	for _, slot := range r.Perm(n) {
+		h.Remove(int32(slot))
+	}
+	if kept := cap(h.buckets) + cap(h.freeIDs) + cap(h.hints); kept > 10 {
+		t.Errorf("it has room for %d ids and hints", kept)
+	}
+}

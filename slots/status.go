@@ -50,10 +50,8 @@ func (h *Holders[K]) keys() []K {
 	h.set.mu.Lock()
 	defer h.set.mu.Unlock()
 	keys := make([]K, 0, h.claims.Len())
-	for i := range h.claims.Top() {
-		if h.claims.Used(i) {
-			keys = append(keys, h.claims.At(i).Key)
-		}
+	for cell := range h.claims.All {
+		keys = append(keys, cell.Key)
 	}
 	return keys
 }

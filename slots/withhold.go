@@ -46,9 +46,7 @@ func (s *Set) reconsider() {
 	}
 	s.reopen.Stop()
 	s.reopen = nil
-	for i := range s.lines.Top() {
-		if s.lines.Used(i) {
-			s.changed = append(s.changed, s.lines.At(i).Val)
-		}
+	for cell := range s.lines.All {
+		s.changed = append(s.changed, cell.Val)
 	}
 }

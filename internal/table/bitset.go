@@ -1,6 +1,9 @@
 package table
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+)
 
 // A bitset finds its lowest member in a few steps. Level 0 has a bit for each
 // possible member, and each level above it a bit for each word below that is
@@ -61,5 +64,16 @@ func (s *bitset) grow(i int32) {
 		if i == 0 {
 			return
 		}
+	}
+}
+
+// trim gives back the room for members from n on, of which there are none, once that is most of it.
+func (s *bitset) trim(n int32) {
+	if len(s.levels) == 0 || len(s.levels[0]) <= 4*int(n>>6+1) {
+		return
+	}
+	for l, level := range s.levels {
+		n >>= 6
+		s.levels[l] = slices.Clone(level[:n+1])
 	}
 }

@@ -172,4 +172,14 @@ func (t *Table[K, V]) CompactIf(movable func(slot int32) bool, moved func(from, 
 		}
 	}
 	t.cells.Trim(t.top)
+	t.holes.trim(max(t.top, paged.PageSize))
+}
+
+// All yields each key's cell, in the order of their slots. The table must not change meanwhile.
+func (t *Table[K, V]) All(yield func(*Cell[K, V]) bool) {
+	for slot := range t.top {
+		if t.Used(slot) && !yield(t.At(slot)) {
+			return
+		}
+	}
 }

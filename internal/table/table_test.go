@@ -121,6 +121,9 @@ func TestTableGrowsAndShrinksWhateverTheHashes(t *testing.T) {
 		if top := tw.table.Top(); top > max(paged.PageSize, 88) {
 			t.Errorf("hash %d: 10 keys spread over %d slots", i, top)
 		}
+		if words := cap(tw.table.holes.levels[0]); words > 8*(paged.PageSize/64+2) {
+			t.Errorf("hash %d: 10 keys have %d words for their holes", i, words)
+		}
 		if i == 0 && tw.table.index.segments > 20 {
 			t.Errorf("10 keys have %d segments", tw.table.index.segments)
 		}

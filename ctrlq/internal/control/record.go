@@ -97,10 +97,8 @@ func (rs *records[K]) tidy(r *record[K]) {
 // all returns every record.
 func (rs *records[K]) all() []*record[K] {
 	all := make([]*record[K], 0, rs.byKey.Len())
-	for slot := range rs.byKey.Top() {
-		if rs.byKey.Used(slot) {
-			all = append(all, rs.byKey.At(slot).Val)
-		}
+	for cell := range rs.byKey.All {
+		all = append(all, cell.Val)
 	}
 	return all
 }
