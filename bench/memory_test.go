@@ -5,16 +5,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wakeq/wakeq/internal/heaptest"
 	"github.com/wakeq/wakeq/queue"
 	"github.com/wakeq/wakeq/workqueue"
 )
 
-func liveBytes() float64 {
-	var m runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&m)
-	return float64(m.HeapAlloc)
-}
+func liveBytes() float64 { return float64(heaptest.Live()) }
 
 // BenchmarkMemory reports the live heap, the keys' own bytes aside, with every key in
 // the queue and after 99% have been served. The collector's time is that of one

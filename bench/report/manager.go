@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-// A route is one way to run a whole manager, and the stock one that it is compared with.
-type route struct{ title, queue, peer string }
+// A setUp is one way to run a whole manager, and the stock one that it is compared with.
+type setUp struct{ title, queue, peer string }
 
 var (
-	routes = []route{
+	setUps = []setUp{
 		{"Stock, with the priority queue", "stock", ""},
 		{"The one line", "manager", "stock"},
 		{"The same, with the page installed", "manager-page", "stock"},
@@ -33,17 +33,17 @@ func managerParts(rounds ...int) (parts []part) {
 	return append(parts, part{"Writes", "string", 1000, 1, rounds[0]})
 }
 
-// managerTable has a row for each route, and a column for each size.
-func (r results) managerTable(title string, cell func(route route, values func(queue, unit string) []float64) string) *table {
+// managerTable has a row for each setUp, and a column for each size.
+func (r results) managerTable(title string, cell func(s setUp, values func(queue, unit string) []float64) string) *table {
 	columns := []string{title}
 	for _, n := range managerSizes {
 		columns = append(columns, keys(n))
 	}
 	t := newTable(columns...)
-	for _, route := range routes {
-		row := []string{route.title}
+	for _, s := range setUps {
+		row := []string{s.title}
 		for _, n := range managerSizes {
-			row = append(row, cell(route, func(queue, unit string) []float64 { return r[series{"Manager", request, n, queue, unit}] }))
+			row = append(row, cell(s, func(queue, unit string) []float64 { return r[series{"Manager", request, n, queue, unit}] }))
 		}
 		t.row(row...)
 	}
@@ -51,9 +51,9 @@ func (r results) managerTable(title string, cell func(route route, values func(q
 }
 
 func (r results) managerSpeed() *table {
-	return r.managerTable("µs for an event and its run, and times as fast", func(route route, values func(queue, unit string) []float64) string {
-		ours := values(route.queue, "ns/op")
-		return strings.TrimSuffix(number(median(ours)/1000)+", "+precisely(values(route.peer, "ns/op"), ours), ", ")
+	return r.managerTable("µs for an event and its run, and times as fast", func(s setUp, values func(queue, unit string) []float64) string {
+		ours := values(s.queue, "ns/op")
+		return strings.TrimSuffix(number(median(ours)/1000)+", "+precisely(values(s.peer, "ns/op"), ours), ", ")
 	})
 }
 
@@ -66,25 +66,22 @@ func (r results) writes() *table {
 
 // precisely returns the median and the range of the rounds' ratios, or "" if there is none.
 func precisely(theirs, ours []float64) (cell string) {
-	var ratios []float64
-	for i := range min(len(ours), len(theirs)) {
-		ratios = append(ratios, theirs[i]/ours[i])
+	all := ratios(theirs, ours)
+	if len(all) > 0 {
+		cell = fmt.Sprintf("**%.2f**", median(all))
 	}
-	if len(ratios) > 0 {
-		cell = fmt.Sprintf("**%.2f**", median(ratios))
-	}
-	if len(ratios) > 1 {
-		cell += fmt.Sprintf(" (%.2f–%.2f)", slices.Min(ratios), slices.Max(ratios))
+	if len(all) > 1 {
+		cell += fmt.Sprintf(" (%.2f–%.2f)", slices.Min(all), slices.Max(all))
 	}
 	return cell
 }
 
 func (r results) managerCosts() *table {
-	return r.managerTable("Bytes a key, and seconds to serve the initial list", func(route route, values func(queue, unit string) []float64) string {
-		bytes := median(values(route.queue, "B/key"))
+	return r.managerTable("Bytes a key, and seconds to serve the initial list", func(s setUp, values func(queue, unit string) []float64) string {
+		bytes := median(values(s.queue, "B/key"))
 		if math.IsNaN(bytes) {
 			return number(bytes)
 		}
-		return number(bytes) + ", " + number(median(values(route.queue, "list-ms"))/1000) + " s"
+		return number(bytes) + ", " + number(median(values(s.queue, "list-ms"))/1000) + " s"
 	})
 }

@@ -64,12 +64,15 @@ func median(values []float64) float64 {
 }
 
 // speedUps returns, for each round, how many times as fast as the peer wakeq was.
-func (r results) speedUps(work, keys string, n int, peer string) (ratios []float64) {
-	ours, theirs := r[series{work, keys, n, "wakeq", "ns/op"}], r[series{work, keys, n, peer, "ns/op"}]
+func (r results) speedUps(work, keys string, n int, peer string) []float64 {
+	return ratios(r[series{work, keys, n, peer, "ns/op"}], r[series{work, keys, n, wakeq, "ns/op"}])
+}
+
+func ratios(theirs, ours []float64) (byRound []float64) {
 	for i := range min(len(ours), len(theirs)) {
-		ratios = append(ratios, theirs[i]/ours[i])
+		byRound = append(byRound, theirs[i]/ours[i])
 	}
-	return ratios
+	return byRound
 }
 
 // overall is the geometric mean over all workloads.
