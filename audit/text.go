@@ -102,7 +102,7 @@ func crowding(b *strings.Builder, s shadow.Summary) {
 	if s.Workers == 1 {
 		b.WriteString("Isolation adds no worker to a controller that has only one: raise MaxConcurrentReconciles first.\n")
 	} else {
-		fmt.Fprintf(b, "Isolation would add %s to the %d, for keys that are not slow.\n", count(int64(max(s.Workers/8, 1)), "worker"), s.Workers)
+		fmt.Fprintf(b, "Isolation would add %s to the %d, for keys that are not slow.\n", count(int64(shadow.ExtraWorkers(s.Workers)), "worker"), s.Workers)
 	}
 	rows := []string{"SLOW KEY\tRUNS\tHELD A WORKER FOR"}
 	for _, k := range c.Keys {

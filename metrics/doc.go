@@ -13,7 +13,7 @@
 //
 //	wakeq_keys{state}                 keys that are waiting, held, ready, running or dirty
 //	wakeq_gated_keys{gate}            keys with an event behind hold, debounce, throttle or backoff
-//	wakeq_blocked_keys{cause}         Ready keys behind pause, group-pause, group-running or group-pace
+//	wakeq_blocked_keys{cause}         Ready keys behind pause, group-pause, group-running, group-pace or slow
 //	wakeq_paused                      1 from Pause until Resume
 //	wakeq_hot_keys                    keys that have emptied their throttle's bucket
 //	wakeq_runs_total{trigger}         runs, once under each trigger in their Reason

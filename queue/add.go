@@ -75,16 +75,14 @@ func (q *Queue[K]) AddAfter(key K, d time.Duration) {
 //
 // The retry has the priority of the key's run, or 0 if it is not running.
 func (q *Queue[K]) AddRateLimited(key K) {
-	if valid(key) {
-		q.retryBy(key, q.limiter.Load().When(key), q.calls.caller())
+	if !valid(key) {
+		return
 	}
-}
-
-func (q *core[K]) retryBy(key K, d time.Duration, by caller.ID) {
+	d, by := q.limiter.Load().When(key), q.calls.caller()
 	q.mu.Lock()
 	defer q.unlock()
 	now := q.clock.read()
-	if q.sink != nil && q.counts(key) {
+	if q.sink != nil && !q.m.Closed() {
 		q.sink.Retried(d)
 	}
 	if !q.bursts() || !q.putOff(now, key, call{kind: retry, delay: d}) {

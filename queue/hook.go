@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/wakeq/wakeq/internal/hook"
-	"github.com/wakeq/wakeq/internal/machine"
 	"github.com/wakeq/wakeq/internal/series"
 	"github.com/wakeq/wakeq/ratelimit"
 )
@@ -43,7 +42,7 @@ func (in inside[K]) WithLimiter(l ratelimit.Limiter[K]) interface{ Add(K) } {
 	return q
 }
 
-func (in inside[K]) Retry(key K, d time.Duration) { in.q.retryBy(key, d, 0) }
+func (in inside[K]) StandBy(on bool) { in.q.pause(&in.q.standsBy, on) }
 
 func (in inside[K]) GiveUp(key K, err error) {
 	q := in.q
@@ -68,25 +67,21 @@ func (in inside[K]) Set(names ...string) (set hook.Set) {
 }
 
 func (in inside[K]) Classify(prompt, eventful hook.Set) {
-	in.q.locked(func() { in.q.m.Classify(machine.Set(prompt), machine.Set(eventful)) })
+	in.q.locked(func() { in.q.m.Classify(prompt, eventful) })
 }
 
 func (in inside[K]) Facts(key K) hook.Facts {
 	q := in.q
 	q.lock()
 	defer q.unlock()
-	f := q.m.Facts(q.now(), key)
-	return hook.Facts{
-		Pending: hook.Set(f.Pending), Armed: hook.Set(f.Armed),
-		Running: f.Running, Events: hook.Set(f.Events), Firings: hook.Set(f.Firings), Waited: f.Waited,
-	}
+	return q.m.Facts(q.now(), key)
 }
 
 func (in inside[K]) Reset(key K, drop, then hook.Set, always bool) (fired bool) {
 	q := in.q
 	q.lock()
 	defer q.unlock()
-	return q.m.Reset(q.clock.read(), key, machine.Set(drop), machine.Set(then), always)
+	return q.m.Reset(q.clock.read(), key, drop, then, always)
 }
 
 func (in inside[K]) Regroup(key K) {
@@ -95,3 +90,7 @@ func (in inside[K]) Regroup(key K) {
 	defer q.unlock()
 	q.m.Regroup(q.now(), key)
 }
+
+func (in inside[K]) OrderAsStock() { in.q.locked(in.q.m.OrderAsStock) }
+
+func (in inside[K]) ShareTurns() { in.q.locked(in.q.m.ShareTurns) }

@@ -11,17 +11,18 @@ import (
 //
 // Once a paused queue has shut down, Get and Next report that at once, and the Ready keys
 // stay where they are. A later Resume lets a new call have them.
-func (q *Queue[K]) Pause() { q.pause(true) }
+func (q *Queue[K]) Pause() { q.pause(&q.paused, true) }
 
 // Resume ends a Pause, but no PauseGroup.
-func (q *Queue[K]) Resume() { q.pause(false) }
+func (q *Queue[K]) Resume() { q.pause(&q.paused, false) }
 
-func (q *core[K]) pause(paused bool) {
+func (q *core[K]) pause(which *bool, on bool) {
 	q.lock()
 	defer q.unlock()
 	now := q.now()
-	q.m.ChangeLimits(now).Pause(now, paused)
-	q.deserted = q.deserted && paused
+	*which = on
+	q.m.ChangeLimits(now).Pause(now, q.paused || q.standsBy)
+	q.deserted = q.deserted && on
 }
 
 // PauseGroup blocks the group until d from now, in place of any earlier pause, even a longer one.

@@ -37,6 +37,8 @@ type core[K comparable] struct {
 	names names
 	paces *pace.Set // nil if there can be no rate limiter
 
+	paused, standsBy bool // by Pause, and by package hook
+
 	finished lastKey // that Finish has ended a run of, until Done ends one
 
 	onlyRead bool // see noteQuery

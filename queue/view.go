@@ -33,7 +33,7 @@ func (in inside[K]) Triggers() []string {
 }
 
 func (in inside[K]) Gated() []string           { return slices.Clone(in.q.cfg.GatedTimers) }
-func (in inside[K]) Outcome() hook.Outcome     { return hook.Outcome(in.q.outcome) }
+func (in inside[K]) Outcome() hook.Outcome     { return in.q.outcome }
 func (in inside[K]) Slot() int32               { return in.q.slot }
 func (in inside[K]) SincePause() time.Duration { return in.q.sincePause }
 

@@ -6,7 +6,6 @@ import (
 
 	upstream "k8s.io/client-go/util/workqueue"
 
-	"github.com/wakeq/wakeq/internal/hook"
 	"github.com/wakeq/wakeq/queue"
 )
 
@@ -108,7 +107,7 @@ func (r *relay[T]) Limited(limiter TypedRateLimiter[T]) TypedRateLimitingInterfa
 }
 
 func (r limitedRelay[T]) AddRateLimited(key T) {
-	r.delay(key, r.limiter.When(key), hook.Of[T](r.timers).Retry)
+	r.delay(key, r.limiter.When(key), func(key T, d time.Duration) { r.timers.Trigger("retry").After(key, d, queue.Earliest) })
 }
 
 func (r limitedRelay[T]) Forget(key T)          { r.limiter.Forget(key) }

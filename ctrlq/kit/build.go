@@ -62,7 +62,7 @@ func (b *Builder[K]) build(r reconcile.TypedReconciler[K]) (controller.TypedCont
 		err = b.mgr.Add(inner)
 	}
 	if err != nil {
-		u.home.leave(u)
+		u.leave()
 		return nil, err
 	}
 	return &built[K]{inner, inner.(starting), u}, nil

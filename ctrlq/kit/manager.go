@@ -63,6 +63,7 @@ const auditTitle = "What wakeq would change"
 // Start also shows the audit's report, while the manager runs and when it has stopped.
 func (m *kitManager) Start(ctx context.Context) error {
 	m.running.Store(true)
+	m.GetLogger().Info("Starting wakeq", "mode", m.home.mode.String())
 	if report := m.home.report; m.home.mode == Audit {
 		defer page.remove(page.add(auditTitle, func(name string) func() { return debug.RegisterReport(&page.Handler, name, report) }))
 		defer func() { m.GetLogger().Info("What wakeq would have changed", "audit", report.String()) }()

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -117,6 +118,31 @@ func TestQueueOfHasAControllersQueueOnlyWhileThatIsOn(t *testing.T) {
 		})
 		if _, ok := kit.QueueOf[reconcile.Request](ended, "deployment"); ok {
 			t.Error("a controller that has stopped is kept")
+		}
+	}
+}
+
+func TestAPauseFromBeforeTheStartLastsUntilResume(t *testing.T) {
+	playUnder(t, kitManager(), func(s *stage) {
+		s.listed(app("app"))
+		s.check(builder.ControllerManagedBy(s).For(app("")).Complete(s.recorded(nothing)))
+		q, _ := kit.QueueOf[reconcile.Request](s, "deployment")
+		q.Pause()
+		s.start()
+		s.until(time.Minute)
+		q.Resume()
+		s.until(time.Hour)
+		s.wantRuns("1m0s list")
+	})
+}
+
+func TestTheLogNamesTheModeAndOffGivesNoAdvice(t *testing.T) {
+	for _, mode := range modes {
+		var lines []string
+		playUnder(t, kitManager(kit.WithMode(mode), kit.WithIsolation(time.Second)), func(s *stage) { s.runEither(false, nothing) }, logging(&lines))
+		started, advice := linesWith(lines, "Starting wakeq"), linesWith(lines, "adds no worker")
+		if len(started) != 1 || !strings.Contains(started[0], strconv.Quote(mode.String())) || (len(advice) == 0) != (mode == kit.Off) {
+			t.Errorf("in %v the log has %q and %q", mode, started, advice)
 		}
 	}
 }

@@ -134,6 +134,24 @@ func TestAControllerThatIsAddedLateHasItsListServedBeforeAnyNewPlace(t *testing.
 	})
 }
 
+func TestAControllerThatCannotBeBuiltWithholdsNoPlace(t *testing.T) {
+	inEachMode(t, func(s *stage, w *world) {
+		var held bool
+		s.serve(1, func(ctx context.Context, _ string, _ int) (r reconcile.Result, err error) {
+			held, err = kit.RunFrom(ctx).Acquire(slots.Slot{Name: "one"})
+			return r, err
+		})
+		s.until(time.Hour)
+		if kit.ControllerManagedBy(s.Manager).For(secret("")).WithReadyzCheck().Complete(s.recorded(nothing)) == nil {
+			t.Fatal("a manager that has started took the check")
+		}
+		w.put(app("app"))
+		if s.until(time.Hour + time.Second); !held {
+			t.Error("the first place is withheld")
+		}
+	})
+}
+
 func TestNewPlacesWaitForTheListAndForNoMoreThanAMinute(t *testing.T) {
 	for name, c := range map[string]struct {
 		other    script

@@ -94,6 +94,12 @@ func (u *unit[K]) moveTo(h *home) (err error) {
 	return nil
 }
 
+// leave undoes moveTo's join.
+func (u *unit[K]) leave() {
+	u.home.leave(u)
+	u.stopWithholding()
+}
+
 // defaultSlowAfter is what an audit takes for slow, if nothing says.
 const defaultSlowAfter = 5 * time.Second
 
@@ -112,7 +118,7 @@ func (u *unit[K]) configUnder(h *home) (cfg control.Config[K], workers int) {
 	cfg.Shares = cfg.PollsFrom > 0 || !reflect.ValueOf(cfg.Queue).IsZero()
 	workers = u.workers
 	if h.slowAfter > 0 {
-		workers += u.isolate(&cfg.Queue, h.slowAfter)
+		workers += u.isolate(&cfg.Queue, h)
 	}
 	if h.mode == On {
 		return cfg, workers
@@ -133,7 +139,7 @@ func (u *unit[K]) configUnder(h *home) (cfg control.Config[K], workers int) {
 }
 
 // isolate returns how many workers it adds.
-func (u *unit[K]) isolate(cfg *queue.Config[K], slowAfter time.Duration) (added int) {
+func (u *unit[K]) isolate(cfg *queue.Config[K], h *home) (added int) {
 	if cfg.GroupLimits != nil && cfg.Group == nil {
 		cfg.Group, _ = any(func(req reconcile.Request) string { return req.Namespace }).(func(K) string)
 	}
@@ -141,11 +147,13 @@ func (u *unit[K]) isolate(cfg *queue.Config[K], slowAfter time.Duration) (added 
 		return 0
 	}
 	if u.workers == 1 {
-		u.log.Info("wakeq adds no worker for quick work, as this controller may count on having only one: raise MaxConcurrentReconciles")
+		if h.mode != Off {
+			u.log.Info("wakeq adds no worker for quick work, as this controller may count on having only one: raise MaxConcurrentReconciles")
+		}
 		return 0
 	}
-	cfg.Slow = queue.Slow{After: slowAfter, Running: u.workers}
-	return max(u.workers/8, 1)
+	cfg.Slow = queue.Slow{After: h.slowAfter, Running: u.workers}
+	return shadow.ExtraWorkers(u.workers)
 }
 
 // checkInterrupts is for a builder's Config. The manager's may be meant for all its controllers, whose watches differ.
@@ -172,7 +180,7 @@ func (u *unit[K]) newQueue(name string, limiter workqueue.TypedRateLimiter[K]) w
 	u.wrapWatches()
 	u.logLifecycle()
 	u.control.Start(name, limiter)
-	u.control.AfterShutDown(func() { u.home.leave(u); u.stopWithholding() })
+	u.control.AfterShutDown(u.leave)
 	if u.home.mode == On {
 		publish(u)
 	}

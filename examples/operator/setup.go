@@ -1,8 +1,6 @@
 package main
 
 import (
-	"time"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -34,7 +32,7 @@ func setUpKit(mgr ctrl.Manager, config queue.Config[reconcile.Request], r reconc
 		For(&App{}).
 		Watches(&corev1.ConfigMap{}, &handler.EnqueueRequestForObject{}).
 		WithQueueConfig(config).
-		WithReadyzCheckWithin(5 * time.Minute).
+		WithReadyzCheck().
 		Complete(r)
 }
 

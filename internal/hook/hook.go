@@ -1,18 +1,18 @@
 // Package hook gives wakeq's other packages the parts of a queue that package queue does
-// not export, because only they need them. It imports series and ratelimit.
+// not export, because only they need them. It imports machine, series and ratelimit.
 package hook
 
 import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/wakeq/wakeq/internal/machine"
 	"github.com/wakeq/wakeq/internal/series"
 	"github.com/wakeq/wakeq/ratelimit"
 )
 
 // A Queue is a *queue.Queue, seen from inside.
 type Queue[K comparable] interface {
-	Order
 	View[K]
 
 	// Report feeds s from now on. It is called at most once. Keys that are due
@@ -23,8 +23,8 @@ type Queue[K comparable] interface {
 	AdoptLimiter(l ratelimit.Limiter[K]) bool
 	// WithLimiter returns a *queue.Queue that is this one in all but its Limiter.
 	WithLimiter(l ratelimit.Limiter[K]) interface{ Add(K) }
-	// Retry is AddRateLimited with the delay given.
-	Retry(key K, d time.Duration)
+	// StandBy is a Pause of its own, which Resume does not end, and whose end leaves a Pause alone.
+	StandBy(on bool)
 	// Abandon is Done, but the Sample of the run's end has the error.
 	Abandon(key K, err error)
 	// GiveUp is Finish with no error, also to Await, but it leaves the failure count, and the
@@ -50,22 +50,26 @@ type Queue[K comparable] interface {
 	// NoteCaller tells the page who is about to give key an event on a trigger: the nearest
 	// frames of the stack that are not wakeq's. Without the page it costs one atomic load.
 	NoteCaller(key K, trigger string)
+
+	// OrderAsStock is called once, before the queue has a key. Keys then take the places and the
+	// priorities that controller-runtime's priority queue gives them, and a lower level gets no turn
+	// while a higher one waits.
+	//
+	// Every event and deadline is a request with the priority that it is given, which for Reset is 0.
+	// A deadline of now counts as an event. The ticks of Every are no requests, as stock has none.
+	//
+	// A deadline takes its place when it fires. That is on time in a queue that reports or is measured. In any
+	// other, while every worker is busy, an event may pass the overdue deadlines beyond the first batch.
+	OrderAsStock()
+	// ShareTurns gives lower levels their share again, from now on. It is cheap to repeat.
+	ShareTurns()
 }
 
 // A Set is a set of one queue's triggers, a bit for each.
-type Set uint32
+type Set = machine.Set
 
-// Facts are those of one key. They are the zero value if it is Idle.
-type Facts struct {
-	Pending Set // events and firings
-	Armed   Set // timers
-
-	Running bool
-	// What the run in progress serves. A name that a failed run has carried over is in neither.
-	Events, Firings Set
-	// Waited is that of the run's hand-out, if the queue has been measured since before that.
-	Waited time.Duration
-}
+// Facts are those of one key.
+type Facts = machine.Facts
 
 // Early takes a random part off d, of up to the fraction jitter, and leaves at least a nanosecond.
 func Early(d time.Duration, jitter float64) time.Duration {

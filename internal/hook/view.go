@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/wakeq/wakeq/internal/caller"
+	"github.com/wakeq/wakeq/internal/machine"
 )
 
 // ErrRequeued ends a run that has asked to run again after its backoff, and has met no error.
@@ -70,13 +71,13 @@ type Overview interface {
 
 // An Outcome is what became of a run. One that ends in Done has failed if it asked for a retry,
 // unless the queue is on the page and the run has called Forget.
-type Outcome uint8
+type Outcome = machine.Outcome
 
 // The outcomes.
 const (
-	Succeeded Outcome = iota
-	Failed
-	Interrupted
+	Succeeded   = machine.Succeeded
+	Failed      = machine.Failed
+	Interrupted = machine.Interrupted
 )
 
 // A Run is one in progress.

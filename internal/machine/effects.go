@@ -25,7 +25,7 @@ type KeyChange[K comparable] struct {
 	Err error // that a run has ended with
 }
 
-// An Outcome is what became of a run. Its numbers are those of package hook.
+// An Outcome is what became of a run.
 type Outcome uint8
 
 // The outcomes.

@@ -10,12 +10,16 @@ func (m *Machine[K]) Classify(prompt, eventful Set) {
 	m.cfg.prompt, m.cfg.eventful = prompt.With(OnRetry), eventful
 }
 
-// Facts are the sets of triggers that a key has.
+// Facts are the sets of triggers that a key has. They are the zero value if it is Idle.
 type Facts struct {
-	Pending, Armed  Set
-	Running         bool
-	Events, Firings Set           // that the run serves
-	Waited          time.Duration // before the run, if durations are measured
+	Pending Set // events and firings
+	Armed   Set // timers
+
+	Running bool
+	// What the run in progress serves. A name that a failed run has carried over is in neither.
+	Events, Firings Set
+	// Waited is that of the run's hand-out, if durations have been measured since before that.
+	Waited time.Duration
 }
 
 // Facts returns the key's.

@@ -92,7 +92,7 @@ func (s span) counted(from, to instant) time.Duration {
 
 // snapshot returns a copy as of now, without the spans of runs that may yet turn out quick.
 func (c *crowding[K]) snapshot(now instant) crowding[K] {
-	s := crowding[K]{workers: c.workers, after: c.after, earlier: c.earlier, spans: slices.Clone(c.spans), slow: slices.Clone(c.slow)}
+	s := crowding[K]{earlier: c.earlier, spans: slices.Clone(c.spans), slow: slices.Clone(c.slow)}
 	for key, from := range c.running {
 		if now-from < c.after {
 			s.spans = s.spans[:s.firstEndingAfter(from)]
@@ -127,3 +127,6 @@ func (c *crowding[K]) summary(now instant) Crowding {
 	sum.SlowKeys, sum.Keys = len(sum.Keys), sum.Keys[:min(len(sum.Keys), maxSlowKeys)]
 	return sum
 }
+
+// ExtraWorkers returns how many workers the kit's isolation adds to two or more.
+func ExtraWorkers(workers int) int { return max(workers/8, 1) }

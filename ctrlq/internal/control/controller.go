@@ -76,7 +76,7 @@ type Controller[K comparable] struct {
 
 	mu sync.Mutex // is taken before the engine's lock
 	records[K]
-	readers shrink.Map[object, *shrink.Map[K, *reading]] // the readings of the records, by their object
+	readers shrink.Map[object, *shrink.Map[K, struct{}]] // the keys that have a reading of each
 	tenures uint64                                       // counts the claims on slots
 	opening *opening[K]                                  // until the initial list has been served; or nil
 	rows    atomic.Int32                                 // the records that have echoes
@@ -135,7 +135,7 @@ func (c *Controller[K]) Start(name string, limiter workqueue.TypedRateLimiter[K]
 // long as it stands by, and they are neither stalled nor late.
 func (c *Controller[K]) ExpectResults() {
 	c.told = true
-	c.Native.Pause()
+	c.hook.StandBy(true)
 }
 
 // ExpectLifecycle comes before the first event, and says that Hear will be told of the keys' own

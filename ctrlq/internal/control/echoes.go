@@ -1,7 +1,6 @@
 package control
 
 import (
-	"iter"
 	"slices"
 	"time"
 
@@ -183,22 +182,15 @@ func (c *Controller[K]) logLoop(r *record[K]) {
 	})
 }
 
-// Loops yields the keys that are looping. It holds no lock meanwhile.
-func (c *Controller[K]) Loops() iter.Seq2[K, echo.Loop] {
-	return func(yield func(K, echo.Loop) bool) {
-		var keys []K
-		var loops []echo.Loop
-		c.mu.Lock()
-		for _, r := range c.lingering {
-			if l, ok := c.loopOf(r); ok {
-				keys, loops = append(keys, r.key), append(loops, l)
-			}
-		}
-		c.mu.Unlock()
-		for i, key := range keys {
-			if !yield(key, loops[i]) {
-				return
-			}
+// Loops returns the keys that are looping.
+func (c *Controller[K]) Loops() map[K]echo.Loop {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	loops := map[K]echo.Loop{}
+	for _, r := range c.lingering {
+		if l, ok := c.loopOf(r); ok {
+			loops[r.key] = l
 		}
 	}
+	return loops
 }

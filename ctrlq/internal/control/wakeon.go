@@ -87,14 +87,14 @@ func (c *Controller[K]) index(r *record[K], at object, read version, filters []f
 	}
 	readers, ok := c.readers.Get(at)
 	if !ok {
-		readers = new(shrink.Map[K, *reading])
+		readers = new(shrink.Map[K, struct{}])
 		c.readers.Set(at, readers)
 	}
 	if w.readings == nil {
 		w.readings = map[object]*reading{}
 	}
 	w.readings[at] = next
-	readers.Set(r.key, next)
+	readers.Set(r.key, struct{}{})
 }
 
 func (c *Controller[K]) readersOf(at object) (keys []K) {

@@ -84,7 +84,7 @@ func (c *Controller[K]) startWork() {
 		c.beginOpening()
 	}
 	if c.told {
-		c.Native.Resume()
+		c.hook.StandBy(false)
 	}
 	close(c.working)
 }

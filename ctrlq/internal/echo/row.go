@@ -5,7 +5,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const (
@@ -20,12 +20,6 @@ const (
 
 	maxWrites = 512 // that a Row remembers
 )
-
-// An Object is one of an informer.
-type Object interface {
-	metav1.Object
-	runtime.Object
-}
 
 // An Ending is how a run has ended, as far as that bears on its writes.
 type Ending uint8
@@ -104,7 +98,7 @@ func (r *Row) find(v Version) *write {
 // A write that changes nothing is answered with the version that is there, which may be another writer's.
 // That shows if the write was of the status, and the event has a new generation. Otherwise another writer's
 // edit that had not reached the cache by then is called an echo, and still runs at once.
-func (r *Row) IsEcho(before, after Object) bool {
+func (r *Row) IsEcho(before, after client.Object) bool {
 	w := r.find(VersionOf(after))
 	return w != nil && (!w.Status || before != nil && before.GetGeneration() == after.GetGeneration())
 }
@@ -134,7 +128,7 @@ func (r *Row) Rested(now time.Time) bool { return now.Sub(r.last) >= rest && now
 
 // Judge is for an event that IsEcho, once its run has ended, and returns how long it must wait. own says that the object
 // is the key's. It also reports whether the key has just been found to be in a [Loop].
-func (r *Row) Judge(now time.Time, before, after Object, own bool) (wait time.Duration, found bool) {
+func (r *Row) Judge(now time.Time, before, after client.Object, own bool) (wait time.Duration, found bool) {
 	w := r.find(VersionOf(after))
 	r.last = now
 	if !w.judged {
@@ -160,7 +154,7 @@ func (r *Row) Judge(now time.Time, before, after Object, own bool) (wait time.Du
 }
 
 // count enters the first echo of a write. A run counts once, however many objects it writes.
-func (r *Row) count(now time.Time, w *write, before, after Object, own bool) {
+func (r *Row) count(now time.Time, w *write, before, after client.Object, own bool) {
 	if w.run > r.echoedRun {
 		if r.runs++; r.runs == 1 {
 			r.start = now
@@ -191,7 +185,7 @@ func (r *Row) isFamiliar(w *write) bool {
 	return slices.ContainsFunc(r.lately(), func(old write) bool { return old.shape == w.shape && old.Version != w.Version })
 }
 
-func (r *Row) isEmpty(w *write, before, after Object, own bool) bool {
+func (r *Row) isEmpty(w *write, before, after client.Object, own bool) bool {
 	if _, partial := after.(*metav1.PartialObjectMetadata); partial {
 		return false // the rest of it may have brought news
 	}

@@ -20,9 +20,7 @@ func (m *Map[K, V]) Len() int { return len(m.m) }
 
 // Get returns the key's value, and whether it has one.
 func (m *Map[K, V]) Get(key K) (v V, ok bool) {
-	if len(m.m) > 0 {
-		v, ok = m.m[key]
-	}
+	v, ok = m.m[key]
 	return v, ok
 }
 
@@ -37,9 +35,6 @@ func (m *Map[K, V]) Set(key K, v V) {
 
 // Delete takes the key away. When an eighth of the keys are left it copies them, so each deletion costs O(1) on average.
 func (m *Map[K, V]) Delete(key K) {
-	if len(m.m) == 0 {
-		return
-	}
 	delete(m.m, key)
 	if m.peak > small && len(m.m) <= m.peak/8 {
 		m.m, m.peak = maps.Collect(m.All()), len(m.m)
