@@ -26,7 +26,7 @@ func managerParts(rounds ...int) (parts []part) {
 	for i, n := range rounds {
 		pattern := "Manager"
 		if managerSizes[i] == million { // where each takes minutes
-			pattern += "/./././queue=(stock|manager)$"
+			pattern += "/./././queue=(stock|manager)(-fifo)?$"
 		}
 		parts = append(parts, part{pattern, "string", managerSizes[i], 1, n})
 	}
