@@ -1,13 +1,14 @@
 package main
 
-// A swap is a wakeq queue in place of a peer's, on the production workload.
-type swap struct{ title, work, keys, peer string }
+// A swap is a queue in place of a peer's, on the production workload.
+type swap struct{ title, work, keys, queue, peer string }
 
 var (
 	swaps = []swap{
-		{"workqueue against client-go", "Production", "string", clientGo},
-		{"The same, with fresh keys", "ProductionFresh", "string", clientGo},
-		{"ctrlq.NewQueue against the priority queue", "ProductionLoop", request, runtime},
+		{"workqueue against client-go", "Production", "string", wakeq, clientGo},
+		{"The same, with fresh keys", "ProductionFresh", "string", wakeq, clientGo},
+		{"The floor against client-go", "Production", "string", "floor", clientGo},
+		{"ctrlq.NewQueue against the priority queue", "ProductionLoop", request, wakeq, runtime},
 	}
 	sizes = []int{1000, 10_000, million}
 )
@@ -15,19 +16,18 @@ var (
 func keys(n int) string { return number(float64(n)) + " keys" }
 
 func (r results) production() *table {
-	columns := []string{"Times as fast"}
+	columns := []string{"ns a run, and times as fast"}
 	for _, n := range sizes {
 		columns = append(columns, keys(n))
 	}
 	t := newTable(columns...)
 	for _, s := range swaps {
-		ratios, times := []string{s.title}, []string{"… ns a run, wakeq / the peer"}
+		row := []string{s.title}
 		for _, n := range sizes {
-			ratios = append(ratios, spread(r.speedUps(s.work, s.keys, n, s.peer)))
-			times = append(times, r.ns(s.work, s.keys, n, wakeq)+" / "+r.ns(s.work, s.keys, n, s.peer))
+			ours, theirs := r[series{s.work, s.keys, n, s.queue, "ns/op"}], r[series{s.work, s.keys, n, s.peer, "ns/op"}]
+			row = append(row, number(median(ours))+", "+spread(ratios(theirs, ours)))
 		}
-		t.row(ratios...)
-		t.row(times...)
+		t.row(row...)
 	}
 	return t
 }
@@ -53,20 +53,6 @@ func (r results) bytes() *table {
 	} {
 		t.row(r.cells(w.title, "Bytes"+w.name, "string", wakeq, "B/key")...)
 	}
-	return t
-}
-
-func (r results) floor() *table {
-	t := newTable("Workload", "The floor, ns", "wakeq, ns", "client-go, ns", "The floor × client-go", "wakeq × client-go")
-	row := func(title, work string, n int) {
-		ns := func(queue string) float64 { return median(r[series{work, "string", n, queue, "ns/op"}]) }
-		t.row(title, number(ns("floor")), number(ns(wakeq)), number(ns(clientGo)), number(ns(clientGo)/ns("floor")), number(ns(clientGo)/ns(wakeq)))
-	}
-	for _, n := range sizes {
-		row("Production, "+keys(n), "Production", n)
-	}
-	row("The cycle in a queue 16 deep", "Shallow", million)
-	row("The same, metrics provider in the config", "ShallowMetrics", million)
 	return t
 }
 

@@ -21,7 +21,7 @@ func TestTheRatioIsTheMedianOfTheRoundsRatios(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, want := r.speed().String(), "| Add of new keys | 500 | 2,000 | – | **4.0** (3.0–10.0) | – |"; !strings.Contains(got, want) {
+	if got, want := r.speed().String(), "| Add of new keys | 500 | **4.0** (3.0–10.0) | – |"; !strings.Contains(got, want) {
 		t.Errorf("no row %q in\n%s", want, got)
 	}
 }

@@ -48,7 +48,7 @@ func (r results) ns(work, keys string, n int, queue string) string {
 func tables(r results) map[string]*table {
 	return map[string]*table{
 		"manager": r.managerSpeed(), "manager-costs": r.managerCosts(), "writes": r.writes(), "resync": r.resync(),
-		"production": r.production(), "bytes": r.bytes(), "groups": r.groups(), "slow": r.slow(), "floor": r.floor(),
+		"production": r.production(), "bytes": r.bytes(), "groups": r.groups(), "slow": r.slow(),
 		"speed": r.speed(), "scale": r.scale(), "loop": r.loop(), "flow": r.flow(),
 		"memory": r.memory(), "stalls": r.stalls(), "lateness": r.lateness(),
 	}
@@ -61,19 +61,16 @@ var storms = []workload{
 }
 
 func (r results) speed() *table {
-	t := newTable("Workload", "wakeq, ns", "client-go, ns", "controller-runtime, ns",
-		"× client-go", "× controller-runtime", "Collector: wakeq / client-go, ns")
+	t := newTable("Workload", "wakeq, ns", "× client-go", "× controller-runtime", "× client-go at 10,000 keys")
 	row := func(w workload) {
-		gc := func(queue string) string { return r.cells("", w.name, "string", queue, "gc-ns/op")[1] }
-		t.row(w.title, r.ns(w.name, "string", million, wakeq), r.ns(w.name, "string", million, clientGo),
-			r.ns(w.name, "string", million, runtime), spread(r.speedUps(w.name, "string", million, clientGo)),
-			spread(r.speedUps(w.name, "string", million, runtime)), gc(wakeq)+" / "+gc(clientGo))
+		against := func(peer string, n int) string { return spread(r.speedUps(w.name, "string", n, peer)) }
+		t.row(w.title, r.ns(w.name, "string", million, wakeq), against(clientGo, million), against(runtime, million), against(clientGo, 10_000))
 	}
 	for _, w := range workloads {
 		row(w)
 	}
-	t.row("Geometric mean", "", "", "", "**"+number(r.overall("string", million, clientGo))+"**",
-		"**"+number(r.overall("string", million, runtime))+"**", "")
+	mean := func(peer string, n int) string { return "**" + number(r.overall("string", n, peer)) + "**" }
+	t.row("Geometric mean", "", mean(clientGo, million), mean(runtime, million), mean(clientGo, 10_000))
 	for _, w := range storms {
 		row(w)
 	}
@@ -81,28 +78,13 @@ func (r results) speed() *table {
 }
 
 func (r results) scale() *table {
-	t := newTable("Workload", "10,000 strings", "1,000,000 strings", "10,000,000 strings", "1,000,000 Requests", "1,000,000 ints")
-	row := func(title string, cell func(keys string, n int) string) {
-		t.row(title, cell("string", 10_000), cell("string", million), cell("string", 10*million),
-			cell(request, million), cell("int", million))
-	}
-	ratioRow := func(w workload) {
-		row(w.title, func(keys string, n int) string {
-			ratios := r.speedUps(w.name, keys, n, clientGo)
-			if len(ratios) == 0 {
-				return spread(nil)
-			}
-			return "**" + number(median(ratios)) + "** (" + r.ns(w.name, keys, n, wakeq) + ")"
-		})
-	}
+	t := newTable("× client-go", "10,000,000 strings", "1,000,000 Requests", "1,000,000 ints")
 	for _, w := range workloads {
-		ratioRow(w)
+		cell := func(keys string, n int) string { return spread(r.speedUps(w.name, keys, n, clientGo)) }
+		if len(r.speedUps(w.name, "int", million, clientGo)) > 0 {
+			t.row(w.title, cell("string", 10*million), cell(request, million), cell("int", million))
+		}
 	}
-	row("Geometric mean", func(keys string, n int) string { return number(r.overall(keys, n, clientGo)) })
-	for _, w := range storms {
-		ratioRow(w)
-	}
-	row("Floor: a mutex and a Go map insertion, ns", func(keys string, n int) string { return r.ns("Floor", keys, n, "map") })
 	return t
 }
 
