@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"slices"
 	"time"
 
 	"github.com/wakeq/wakeq/internal/invariants"
@@ -80,7 +81,7 @@ func (q *core[K]) applyBurst() {
 	if len(keys) == 1 {
 		hashes[0] = q.m.Hash(keys[0])
 	} else {
-		q.m.WarmKeys(keys, hashes[:])
+		q.m.WarmKeys(keys, hashes[:], slices.ContainsFunc(b.calls[:len(keys)], func(c call) bool { return c.kind != event }))
 	}
 	for i, key := range keys {
 		switch c, now := b.calls[i], b.times[i]; c.kind {

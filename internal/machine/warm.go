@@ -31,16 +31,19 @@ func (m *Machine[K]) Deferrable(now Time) bool {
 }
 
 // WarmKeys hashes keys, at most WarmBatch, into hashes, and fetches what calls for them will need.
-func (m *Machine[K]) WarmKeys(keys []K, hashes []uint32) {
+// With deadlines, some of the calls set one.
+func (m *Machine[K]) WarmKeys(keys []K, hashes []uint32, deadlines bool) {
 	var slots [WarmBatch]int32
 	var stored [WarmBatch]K
 	found := m.keys.WarmCells(keys, hashes, slots[:0])
 	for i, slot := range found {
 		c := m.keys.At(slot)
 		stored[i] = c.Key
-		if c.Val.state() != Ready { // or an event will leave it as it is
+		if deadlines {
+			m.warmed += int64(m.times.Get(slot) + m.filed(slot).when)
+		}
+		if c.Val.state() != Ready { // or it will keep its place
 			m.warmKey(slot)
-			m.warmed += int64(m.filed(slot).when)
 		}
 	}
 	m.keys.WarmBytes(stored[:len(found)]) // an informer's key has bytes of its own, so Find compares them
