@@ -132,7 +132,7 @@ func (m *Model) forget(g *group) {
 func (m *Model) passTime(g *group) {
 	g.paused = g.paused && g.pausedUntil > m.now
 	g.suspect = g.suspect && m.lapse(g) > m.now
-	if b := m.buckets[g.bucket]; m.paced(g) && b.expected != -Never && b.has(m.now) != (m.now >= b.expected) && (g.bucket != 0 || b.has(m.now)) { // by rounding
+	if b := m.buckets[g.bucket]; m.paced(g) && b.misread(m.now) && (g.bucket != 0 || b.has(m.now)) {
 		b.contested, m.unsure = true, true
 	}
 	m.review(g)
@@ -148,7 +148,7 @@ func (m *Model) start(g *group) {
 		b.take(m.now, 1)
 	}
 	if b.name != "" {
-		g.fullAt, b.expected = b.when(m.now, b.burst), b.when(m.now, 1)
+		g.fullAt, b.soonest, b.latest = b.when(m.now, b.burst), b.when(m.now, 1), b.when(m.now, 1)
 	}
 	if whole.shared && !whole.has(m.now) {
 		whole.contested = true

@@ -24,8 +24,11 @@ type bucket struct {
 	tokens      float64
 	last        time.Duration
 	unseenUntil time.Duration // by when the queue must have noticed the last change
-	expected    time.Duration // of a token, as of a group's last hand-out; by rounding it may come just before or after
 	changed     bool
+
+	// When a token is expected, by the readings that the queue may have made since a group's last hand-out.
+	// Each rounds in its own way, so the token may come just before or after.
+	soonest, latest time.Duration
 
 	rotations   rotations // among the groups that have it
 	forgottenIn int       // the sweep in which that was last forgotten
@@ -40,7 +43,7 @@ type bucket struct {
 
 func newBucket(p Pace) *bucket {
 	return &bucket{
-		name: p.Name, shared: p.Shared, limit: rate.Every(p.Every), burst: float64(p.Burst), tokens: float64(p.Burst), last: -Never, expected: -Never,
+		name: p.Name, shared: p.Shared, limit: rate.Every(p.Every), burst: float64(p.Burst), tokens: float64(p.Burst), last: -Never, soonest: -Never, latest: -Never,
 	}
 }
 
@@ -77,9 +80,22 @@ func (b *bucket) when(now time.Duration, tokens float64) time.Duration {
 	return Never
 }
 
+// misread notes what a reading now would expect, and reports whether an earlier one is wrong by rounding.
+func (b *bucket) misread(now time.Duration) bool {
+	if b.latest == -Never {
+		return false
+	}
+	if b.has(now) {
+		return now < b.latest
+	}
+	at := b.when(now, 1)
+	b.soonest, b.latest = min(b.soonest, at), max(b.latest, at)
+	return now >= b.soonest
+}
+
 // doubtful reports whether the queue may see no token though there is one.
 func (b *bucket) doubtful(now time.Duration) bool {
-	return b.name != "" && (b.lost || now < b.expected || b.changed && now < b.unseenUntil)
+	return b.name != "" && (b.lost || now < b.latest || b.changed && now < b.unseenUntil)
 }
 
 func (b *bucket) take(now time.Duration, tokens float64) {
@@ -93,5 +109,5 @@ func (m *Model) SetPace(p Pace, every time.Duration) {
 	b := m.buckets[m.bucketOf(p)]
 	b.tokens, b.last, b.limit = b.at(m.now), m.now, rate.Every(every)
 	m.unsure = m.unsure || p.Name != m.buckets[0].name || p.Shared
-	b.contested, b.changed, b.expected, b.unseenUntil = true, true, -Never, Later(m.now, time.Second)
+	b.contested, b.changed, b.soonest, b.latest, b.unseenUntil = true, true, -Never, -Never, Later(m.now, time.Second)
 }
