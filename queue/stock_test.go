@@ -3,6 +3,7 @@ package queue_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,7 +13,7 @@ import (
 	"github.com/wakeq/wakeq/queue"
 )
 
-// Module ctrlq compares this order with the real one. These tests are of what that queue does not have.
+// Module ctrlq compares this order with the real one. These tests are of a naive twin, and of what that queue does not have.
 
 func inStockOrder(cfg config) (*queue.Queue[string], func(time.Duration)) {
 	q, clock := onFakeClock(cfg)
@@ -28,6 +29,80 @@ func serveAll(q *queue.Queue[string]) string {
 		q.Done(w.Key)
 	}
 	return strings.Join(served, " ")
+}
+
+// A line has one entry for each key, into which it merges every request.
+type line struct {
+	entries []*lineEntry // in the order of their numbers
+	now     time.Duration
+}
+
+type lineEntry struct {
+	key      string
+	priority int
+	at       time.Duration
+}
+
+func (l *line) sendBack(e *lineEntry) {
+	l.entries = append(slices.DeleteFunc(l.entries, func(other *lineEntry) bool { return other == e }), e)
+}
+
+func (l *line) request(key string, priority int, delay time.Duration) {
+	i := slices.IndexFunc(l.entries, func(e *lineEntry) bool { return e.key == key })
+	if i < 0 {
+		l.entries = append(l.entries, &lineEntry{key, priority, l.now + delay})
+		return
+	}
+	e := l.entries[i]
+	if e.at = min(e.at, l.now+delay); priority > e.priority {
+		e.priority = priority
+		l.sendBack(e)
+	}
+}
+
+func (l *line) step() {
+	l.now += time.Second
+	for _, e := range slices.Clone(l.entries) {
+		if e.at == l.now {
+			l.sendBack(e)
+		}
+	}
+}
+
+func (l *line) take() (first lineEntry) {
+	for _, e := range l.entries {
+		if e.at <= l.now && (first.key == "" || e.priority > first.priority) {
+			first = *e
+		}
+	}
+	l.entries = slices.DeleteFunc(l.entries, func(e *lineEntry) bool { return e.key == first.key })
+	return first
+}
+
+func TestInStockOrderKeysComeAsFromALineWithOneEntryForEach(t *testing.T) {
+	r, names := rand.New(rand.NewPCG(1, 2)), []string{"one", "other"}
+	q, step := inStockOrder(config{})
+	var naive line
+	for i := range 10_000 {
+		switch op := r.IntN(10); {
+		case op < 6:
+			key, priority, delay := fmt.Sprint(r.IntN(30)), r.IntN(3)-1, time.Duration(max(r.IntN(8)-2, 0))*time.Second
+			q.Trigger(names[r.IntN(2)]).WithPriority(priority).After(key, delay, queue.Earliest)
+			naive.request(key, priority, delay)
+		case op < 7:
+			step(time.Second)
+			q.Len()
+			naive.step()
+		default:
+			w, _ := q.TryNext()
+			first := naive.take()
+			want(t, fmt.Sprint("call ", i), fmt.Sprint(w.Key, ":", w.Priority), fmt.Sprint(first.key, ":", first.priority))
+			for _, name := range names { // as the line has lost them
+				q.Trigger(name).Cancel(w.Key)
+			}
+			q.Done(w.Key)
+		}
+	}
 }
 
 func TestInStockOrderAnEventKeepsThePlaceOfADeadlineWithinItsGroup(t *testing.T) {
