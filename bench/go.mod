@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/go-logr/logr v1.4.3
 	github.com/prometheus/client_golang v1.24.0
-	github.com/wakeq/wakeq v0.0.0-20261231190114-91f05d5e924c
+	github.com/wakeq/wakeq v0.0.0-20261231205410-0d9fc7005269
 	github.com/wakeq/wakeq/ctrlq v0.0.0-00010101000000-000000000000
 	golang.org/x/perf v0.0.0-20250813145418-2f7363a06fe1
 	golang.org/x/time v0.15.0

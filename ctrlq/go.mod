@@ -5,7 +5,7 @@ go 1.25
 require (
 	github.com/go-logr/logr v1.4.2
 	github.com/prometheus/client_golang v1.22.0
-	github.com/wakeq/wakeq v0.0.0-20261231190114-91f05d5e924c
+	github.com/wakeq/wakeq v0.0.0-20261231205410-0d9fc7005269
 	go.uber.org/goleak v1.3.0
 	golang.org/x/time v0.9.0
 	google.golang.org/protobuf v1.36.5

@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/go-rod/rod v0.116.2
 	github.com/robfig/cron/v3 v3.0.1
-	github.com/wakeq/wakeq v0.0.0-20261231190114-91f05d5e924c
+	github.com/wakeq/wakeq v0.0.0-20261231205410-0d9fc7005269
 	github.com/wakeq/wakeq/ctrlq v0.0.0-00010101000000-000000000000
 	github.com/sony/gobreaker/v2 v2.4.0
 	go.opentelemetry.io/otel v1.44.0
