@@ -2,6 +2,7 @@ package control
 
 import (
 	"errors"
+	"math"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
@@ -60,8 +61,17 @@ func (c *Controller[K]) infer(r *record[K], o priorityqueue.AddOpts) bool {
 		return true
 	}
 	// Of two RequeueAfters one is a handler's. The nearer keeps the timer, and the other goes where handlers' go.
+	// The nearer may be the handler's too, so a later run's RequeueAfter does not replace it.
 	now, second := c.Native.Now(), !run.requeueAt.IsZero()
-	if !run.forgot || second && run.requeueAt.Sub(now) <= o.After {
+	switch {
+	case !run.forgot:
+		return false
+	case second:
+		r.kept |= c.names.requeue.set
+	case r.kept&c.names.requeue.set != 0:
+		e.makeWay(r, &c.names.requeue, math.MaxInt64, priority)
+	}
+	if second && run.requeueAt.Sub(now) <= o.After {
 		return false
 	}
 	if second {

@@ -91,7 +91,7 @@ func (e *onWakeq[K]) Delay(r *record[K], s *Source[K], o priorityqueue.AddOpts) 
 // Begin notes which delayed adds the priority queue would lose at this hand-out.
 func (e *onWakeq[K]) Begin(r *record[K]) bool {
 	if e.delays && !e.cfg.FIFO {
-		r.kept = e.Facts(r.key).Armed & hook.Set(e.names.ofAdds.Load())
+		r.kept = e.Facts(r.key).Armed & (r.kept | hook.Set(e.names.ofAdds.Load()))
 	}
 	return true
 }

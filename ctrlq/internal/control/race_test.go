@@ -121,6 +121,17 @@ func TestOnceTheResultIsKnownNoHandlerCanReplaceARequeueAfter(t *testing.T) {
 	})
 }
 
+func TestTheNearerOfTwoRequeueAftersOutlastsTheNextRuns(t *testing.T) {
+	after := func(d time.Duration) step { return func(r *rig) { r.Enqueue(Add{After: d, HasPriority: true}, "k") } }
+	for _, two := range [][2]time.Duration{{time.Second, time.Hour}, {time.Hour, time.Second}} {
+		play(t, byDefault, func(r *rig) {
+			r.run([]step{forget, after(two[0]), after(two[1]), done})
+			r.run([]step{forget, after(time.Minute), done})
+			r.wantRest("1s add", "1m0s requeue", "1h0m0s after")
+		})
+	}
+}
+
 func TestAnAddOfSeveralKeysIsAHandlers(t *testing.T) {
 	play(t, byDefault, func(r *rig) {
 		r.run([]step{forget, func(r *rig) { r.Enqueue(Add{After: time.Second, HasPriority: true}, "k", "k") }, done})
