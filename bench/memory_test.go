@@ -18,9 +18,10 @@ func liveBytes() float64 { return float64(heaptest.Live()) }
 func BenchmarkMemory(b *testing.B) {
 	measure := func(t *trial[string], fill, expire func(workQueue[string])) {
 		collect := func() (bytes float64, cpu time.Duration) {
-			runtime.GC()
+			bytes = liveBytes()
 			before := gcTime()
-			return liveBytes(), gcTime() - before
+			runtime.GC()
+			return bytes, gcTime() - before
 		}
 		n := float64(len(t.keys))
 		empty, idle := collect()
